@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.25)
+project(Weft VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "A small tensor IR and JIT compiler")
+
+option(WEFT_TOOLS "Build the weft command and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_WERROR "Treat warnings as errors" ${PROJECT_IS_TOP_LEVEL})
+set(WEFT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+# Constant folding and the interpreter must round each operation by itself, as kernels do.
+add_compile_options(-Wall -Wextra -Wconversion $<$<BOOL:${WEFT_WERROR}>:-Werror> -ffp-contract=off)
+add_compile_definitions(_GNU_SOURCE)
+if(WEFT_SANITIZE)
+    add_compile_options(-fsanitize=${WEFT_SANITIZE} -fno-sanitize-recover=all -g)
+    add_link_options(-fsanitize=${WEFT_SANITIZE})
+endif()
+
+include(cmake/library.cmake)
+
+if(WEFT_TOOLS)
+    add_subdirectory(tools)
+    add_subdirectory(examples)
+endif()
+if(WEFT_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

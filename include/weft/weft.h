@@ -1,0 +1,10 @@
+// Weft: a small tensor IR and JIT compiler. This header includes all the others.
+#ifndef WEFT_WEFT_H
+#define WEFT_WEFT_H
+
+#include <weft/dump.h>
+#include <weft/kernel.h>
+#include <weft/ops.h>
+#include <weft/runtime.h>
+
+#endif

@@ -1,0 +1,34 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.c)
+add_library(test_support OBJECT ${support})
+target_include_directories(test_support PUBLIC support)
+target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                                               BUILD_DIR="${PROJECT_BINARY_DIR}")
+target_link_libraries(test_support PUBLIC weft_internal PkgConfig::CHECK)
+
+# Each file is one Check suite. Those in host/ need no device; those in device/ run on each of these.
+set(devices cpu cpu:gfx942 interp cuda)
+
+function(add_suite source)
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(test_${name} ${source})
+    target_link_libraries(test_${name} PRIVATE test_support)
+    if(NOT ARGN)
+        add_test(NAME ${name} COMMAND test_${name})
+    endif()
+    foreach(device ${ARGN})
+        add_test(NAME ${name}@${device} COMMAND test_${name} ${device})
+        set_tests_properties(${name}@${device} PROPERTIES SKIP_RETURN_CODE 77)
+    endforeach()
+endfunction()
+
+file(GLOB host_suites CONFIGURE_DEPENDS host/*.c)
+foreach(source ${host_suites})
+    add_suite(${source})
+endforeach()
+file(GLOB device_suites CONFIGURE_DEPENDS device/*.c)
+foreach(source ${device_suites})
+    add_suite(${source} ${devices})
+endforeach()
