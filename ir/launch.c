@@ -1,0 +1,53 @@
+#include "ir/launch.h"
+
+bool ir_has_slot(const ir_kernel *k, ir_value v) {
+    return ir_has(k, v, IR_AT_LAUNCH | IR_IS_PARAMETER);
+}
+
+ir_slot ir_slot_of(const ir_kernel *k, ir_value v) {
+    ir_slot slot = {.type = (uint8_t)(ir_has(k, v, IR_MEMORY) ? WF_U64 : ir_type(k, v))};
+    if (ir_is(k, v, IR_DIVISOR_MAGIC) || ir_is(k, v, IR_DIVISOR_SHIFT)) {
+        slot.divisor = (uint8_t)ir_at(k, v)->op;
+        v = ir_operand(k, v, 0);
+        v = ir_is(k, v, IR_CAST) ? ir_operand(k, v, 0) : v;
+    }
+    const ir_instruction *in = ir_at(k, v);
+    slot.op = (uint8_t)in->op;
+    slot.source = slot.divisor ? (uint8_t)in->type : slot.type;
+    slot.axis = ir_ops[in->op].attributes & IR_AXIS ? (uint8_t)in->number : 0;
+    for (int i = 0; i < k->parameter_count; i++)
+        if (k->parameters[i] == (in->count ? in->operands[0] : v))
+            slot.parameter = (uint8_t)i;
+    return slot;
+}
+
+static uint64_t given(const ir_launch *launch, ir_slot slot) {
+    const ir_argument *argument = &launch->arguments[slot.parameter];
+    switch (slot.op) {
+    case IR_SCALAR:
+    case IR_LEN: return argument->number;
+    case IR_EXTENT: return (uint64_t)argument->shape[slot.axis];
+    case IR_STRIDE: return (uint64_t)argument->strides[slot.axis];
+    case IR_ORIGIN: return (uint64_t)argument->origin;
+    case IR_GLOBAL_SIZE: return (uint64_t)launch->size[slot.axis];
+    case IR_BLOCK_COUNT: return (uint64_t)launch->blocks[slot.axis];
+    case IR_FAIL: return launch->mailbox[slot.axis];
+    default: return argument->address;
+    }
+}
+
+uint64_t ir_slot_value(const ir_launch *launch, ir_slot slot) {
+    uint64_t bits = given(launch, slot);
+    if (!slot.divisor)
+        return bits;
+    uint64_t divisor[3] = {ir_convert(slot.type, slot.source, ir_truncate(slot.source, bits))};
+    return ir_evaluate(slot.divisor, slot.type, slot.type, divisor);
+}
+
+size_t ir_static_shared_bytes(const ir_kernel *k) {
+    size_t bytes = 0;
+    for (ir_value v = 1; v < k->count; v++)
+        if (ir_is(k, v, IR_SHARED))
+            bytes += ir_shared_size(ir_type(k, v), ir_at(k, v)->number);
+    return bytes;
+}

@@ -1,0 +1,59 @@
+// What a launch gives a kernel, and how compiled code and the interpreter read it.
+#ifndef IR_LAUNCH_H
+#define IR_LAUNCH_H
+
+#include "ir/ir.h"
+
+typedef struct ir_argument {
+    uint64_t address; // of a buffer's lowest element, or dynamic shared memory's offset
+    uint64_t number;  // a scalar's bits, or a length
+    int64_t origin;   // the index of a strided buffer's coordinate 0
+    int64_t shape[WF_MAX_RANK], strides[WF_MAX_RANK];
+} ir_argument;
+
+// Kernels send messages by writing records of 64-bit words into their stream's mail: the sender,
+// the message's number, then its values. Threads claim their places by atomics on `claims`, which
+// is apart so that it can stay in device memory while the mail is in the host's.
+enum { IR_MAILBOX_CLAIMS, IR_MAILBOX_MAIL, IR_MAILBOX_SENDER, IR_MAILBOX_PARTS };
+enum { IR_CLAIM_FAILURE, IR_CLAIM_PRINTS, IR_CLAIM_WORDS };
+enum {
+    IR_RECORD_HEAD = 2,
+    IR_MAIL_FAILURE = 0,                                   // where the first failure's record goes
+    IR_MAIL_LOST = IR_RECORD_HEAD + IR_MAX_MESSAGE_VALUES, // set if a print did not fit
+    IR_MAIL_PRINTS,
+    IR_MAIL_WORDS = 1 << 16,
+};
+
+typedef struct ir_launch {
+    int64_t size[3], blocks[3];
+    size_t shared_bytes;
+    uint64_t mailbox[IR_MAILBOX_PARTS];
+    ir_argument arguments[WF_MAX_PARAMETERS];
+} ir_launch;
+
+// One number that a kernel takes from its launch. Compiled code has an argument for each.
+typedef struct ir_slot {
+    uint8_t op; // that asks for it; IR_FAIL for a part of the mailbox
+    uint8_t parameter, axis;
+    uint8_t source, type; // it is cast from one to the other...
+    uint8_t divisor;      // ...and then given to this op, unless that is IR_NONE
+} ir_slot;
+
+// Whether a value comes from the launch, and if so through which slot.
+bool ir_has_slot(const ir_kernel *k, ir_value v);
+ir_slot ir_slot_of(const ir_kernel *k, ir_value v);
+uint64_t ir_slot_value(const ir_launch *launch, ir_slot slot);
+
+// Shared arrays lie one after another, each aligned to 16 bytes, with the dynamic ones last.
+static inline size_t ir_shared_size(wf_type element, uint64_t length) {
+    return (length * wf_type_size(element) + 15) / 16 * 16;
+}
+size_t ir_static_shared_bytes(const ir_kernel *k);
+
+// Runs a specialized kernel on host memory. The first failure goes to `failure`, be it the kernel's
+// own, a bad index, a race, a read of unset shared memory or a divergent barrier. False if memory
+// is out.
+bool ir_interpret(const ir_kernel *k, const ir_launch *launch, int warp_size, FILE *printed,
+                  FILE *failure);
+
+#endif
