@@ -9,7 +9,8 @@
 // check once: ask wf_kernel_error, or just launch. One thread builds a kernel at a time.
 //
 // Each function here has a macro of the same name (macros.h) that records the place and lets a C
-// number stand for a wf_value. The number takes the type of the operand beside it.
+// number stand for a wf_value. The number takes the type of the operand beside it, and arithmetic
+// on bare numbers alone gives another.
 #ifndef WEFT_KERNEL_H
 #define WEFT_KERNEL_H
 
@@ -54,7 +55,8 @@ WF_API void wf_kernel_set_blocks_per_core(wf_kernel *k, int blocks);
 // Puts each builder call's file and line in the code object, for profilers and sanitizers.
 WF_API void wf_kernel_set_line_info(wf_kernel *k, bool wanted);
 
-// Parameters, in the order of a launch's arguments. Their names are C identifiers.
+// Parameters, in the order of a launch's arguments. Their names are C identifiers. Declare each in
+// a statement of its own: C does not say which argument of a call it evaluates first.
 
 typedef enum wf_access { WF_READ = 1, WF_WRITE = 2, WF_READ_WRITE = 3 } wf_access;
 
@@ -232,8 +234,11 @@ typedef wf_value (*wf_combine)(wf_value a, wf_value b);
 // A vector with `scalar` in every lane, or with one lane from each of `scalars`.
 WF_API wf_value wf_broadcast(wf_value scalar, int lanes);
 WF_API wf_value wf_construct(const wf_value *scalars, int lanes);
-// Up to 16 values of any types, as one. Variables, wf_select and the warp and block ops take it.
+// Up to 16 values of any types, as one. Variables, wf_select and the warp and block ops take it,
+// and a struct of buffers loads and stores a struct of values.
 WF_API wf_value wf_struct(const wf_value *fields, int count);
+// 0 for what is no struct.
+WF_API int wf_field_count(wf_value value);
 // A vector's lane or a struct's field. A lane may be chosen at run time, and is then 0 if there is
 // no such lane.
 WF_API wf_value wf_extract(wf_value whole, wf_value position);
@@ -246,7 +251,8 @@ WF_API wf_value wf_reduce_lanes(wf_combine combine, wf_value vector);
 // Whether any, or every, lane of a vector of bools is true.
 WF_API wf_value wf_any(wf_value bools);
 WF_API wf_value wf_all(wf_value bools);
-// The sum of the lanes' products. f16 and bf16 accumulate in f32 and round once.
+// The sum of the lanes' products, by fused multiply-adds. f16 and bf16 accumulate in f32 and round
+// once.
 WF_API wf_value wf_dot(wf_value a, wf_value b);
 
 // Memory. An index has any integer type and counts elements. In a checked kernel a bad load gives
@@ -254,6 +260,8 @@ WF_API wf_value wf_dot(wf_value a, wf_value b);
 
 // An array that the threads of a block share. It starts unset.
 WF_API wf_value wf_shared(wf_kernel *k, const char *name, wf_type element, int64_t length);
+// The same for elements like `example`. For a struct, that is a struct of arrays.
+WF_API wf_value wf_shared_like(wf_value example, const char *name, int64_t length);
 // An array of one thread's own, zeroed here. With constant indices it lives in registers.
 WF_API wf_value wf_private(wf_kernel *k, const char *name, wf_type element, int64_t length);
 // The same bytes of a buffer or shared memory as elements of another type; a part of an element

@@ -206,6 +206,7 @@ typedef struct wf_turns_ {
 #define wf_all(bools) wf_all(WF_V(bools))
 #define wf_dot(a, b) wf_dot(WF_V(a), WF_V(b))
 #define wf_shared(k, name, element, length) wf_shared(WF_K(k), name, element, length)
+#define wf_shared_like(example, name, length) wf_shared_like(WF_V(example), name, length)
 #define wf_private(k, name, element, length) wf_private(WF_K(k), name, element, length)
 #define wf_reinterpret(buffer, element) wf_reinterpret(WF_V(buffer), element)
 #define wf_len(buffer) wf_len(WF_V(buffer))
