@@ -1,0 +1,44 @@
+#include "passes/pass.h"
+
+const pass_info pipeline[] = {
+    {"specialize", pass_specialize},
+    {"exits", pass_exits},
+    {"variables", pass_variables},
+    {"vectorize", pass_vectorize},
+    {"bounds", pass_bounds}, // before unrolling hides a loop's range
+    {"unroll", pass_unroll},
+    {"dead", pass_dead},
+    {"division", pass_division},
+    {"emulate", pass_emulate},
+    {"floats", pass_floats}, // after emulate, which computes in small floats
+    {"grid", pass_grid},
+    {"threads", pass_threads},
+    {NULL, NULL},
+};
+
+ir_kernel *run_pass(const pass_info *info, const ir_kernel *from, const pass_options *options) {
+    pass p = {
+        .from = from, .to = ir_kernel_new(from->name), .options = options, .visit = pass_copy};
+    if (!p.to)
+        return NULL;
+    p.to->settings = from->settings;
+    p.to->lowered = true;
+    p.map = PASS_TABLE(&p, ir_value);
+    if (p.map)
+        info->run(&p);
+    ir_finish(p.to);
+    if (!ir_status(p.to))
+        return p.to;
+    ir_kernel_free(p.to);
+    return NULL;
+}
+
+ir_kernel *run_pipeline(const ir_kernel *from, const pass_options *options) {
+    ir_kernel *k = run_pass(pipeline, from, options);
+    for (const pass_info *info = pipeline + 1; k && info->name; info++) {
+        ir_kernel *before = k;
+        k = run_pass(info, before, options);
+        ir_kernel_free(before);
+    }
+    return k;
+}

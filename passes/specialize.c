@@ -1,0 +1,47 @@
+// Writes what the target and the launch have settled into the kernel: the width of an index, the
+// sizes of warp and block, and which buffers are aligned and disjoint.
+#include "passes/pass.h"
+
+static unsigned buffer_facts(const pass *p) {
+    const wf_variant *variant = &p->options->variant;
+    bool misaligned = variant->misaligned >> p->to->parameter_count & 1;
+    return (misaligned ? 0U : IR_ALIGNED) | (variant->aliased ? 0U : IR_DISJOINT);
+}
+
+// Lets LLVM turn index arithmetic into address offsets. A checked kernel cannot afford it, because
+// an overflow could then defeat the check.
+static bool never_wraps(const pass *p, ir_value v) {
+    const ir_kernel *k = p->from;
+    return k->settings.unchecked && ir_ops[ir_at(k, v)->op].attributes & IR_NO_WRAP &&
+           ir_type(k, ir_operand(k, v, 0)) == WF_INDEX;
+}
+
+static void specialize(pass *p, ir_value v) {
+    ir_instruction in = *ir_at(p->from, v);
+    const ir_settings *settings = &p->to->settings;
+    if (in.op == IR_WARP_SIZE) {
+        p->map[v] = ir_int(p->to, settings->index, p->options->warp_size);
+    } else if (in.op == IR_BLOCK_SIZE) {
+        p->map[v] = ir_int(p->to, settings->index, settings->block[in.number]);
+    } else if (in.op == IR_THREAD_ID && settings->block[in.number] == 1) {
+        p->map[v] = ir_int(p->to, settings->index, 0);
+    } else if (in.op == IR_BUFFER) {
+        in.flags = (in.flags & (IR_READ | IR_WRITE)) | buffer_facts(p);
+        p->map[v] = pass_emit(p, in, NULL, 0);
+    } else if (never_wraps(p, v) && in.op != IR_FOR) {
+        in.flags |= IR_NO_WRAP;
+        p->map[v] = pass_emit(p, in, NULL, 0);
+    } else {
+        pass_copy(p, v);
+        if (never_wraps(p, v) && p->map[v])
+            p->to->instructions[p->map[v]].flags |= IR_NO_WRAP;
+    }
+}
+
+void pass_specialize(pass *p) {
+    if (p->to->settings.index == WF_INDEX)
+        p->to->settings.index = p->options->variant.wide ? WF_I64 : WF_I32;
+    pass_remark(p, 0, "an index is %s, and a warp has %d lanes",
+                wf_type_name(p->to->settings.index), p->options->warp_size);
+    pass_kernel(p, specialize, NULL);
+}
