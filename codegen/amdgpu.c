@@ -1,0 +1,110 @@
+// AMD GPUs.
+#include "codegen/lld.h"
+#include "codegen/lower.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+EMBED(amdgpu_math, MATH_DIRECTORY "/amdgpu.bc");
+
+static LLVMTargetMachineRef new_amdgpu_machine(const target *t) {
+    return new_machine("amdgcn-amd-amdhsa", t->name, t->warp_size == 32 ? "+wavefrontsize32" : "");
+}
+
+static void finish_function(lowering *l) {
+    int threads = ir_block_threads(l->k);
+    LLVMSetFunctionCallConv(l->function, LLVMAMDGPUKERNELCallConv);
+    add_attribute(l, l->function, LLVMAttributeFunctionIndex, "convergent", 0);
+    add_text_attribute(l, "amdgpu-flat-work-group-size", "%d,%d", threads, threads);
+    add_text_attribute(l, "uniform-work-group-size", "true");
+    add_module_flag(l, "amdhsa_code_object_version", 500); // the default needs ROCm 6.3
+}
+
+// LLD reads only files, so the object goes in through memory that has a path.
+static wf_status link_code_object(bytes *code) {
+    int file = memfd_create("object", MFD_CLOEXEC);
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    wf_status status =
+        file >= 0 && write(file, code->data, code->size) == (ssize_t)code->size
+            ? link_shared_object(path, code)
+            : wf_error(WF_DEVICE_ERROR, "cannot hand the object to LLD: %s", strerror(errno));
+    close(file);
+    return status;
+}
+
+static value fenced(lowering *l, const char *intrinsic, const char *scope_name) {
+    LLVMBuildFenceSyncScope(l->builder, LLVMAtomicOrderingRelease, sync_scope(l, scope_name), "");
+    call_intrinsic(l, intrinsic, NULL, NULL, 0);
+    return LLVMBuildFenceSyncScope(l->builder, LLVMAtomicOrderingAcquire, sync_scope(l, scope_name),
+                                   "");
+}
+
+static value lower_special(lowering *l, ir_value v, value address) {
+    (void)address;
+    switch (ir_at(l->k, v)->op) {
+    case IR_BARRIER: return fenced(l, "llvm.amdgcn.s.barrier", "workgroup");
+    case IR_WARP_BARRIER: return fenced(l, "llvm.amdgcn.wave.barrier", "wavefront");
+    case IR_BALLOT: {
+        value mask =
+            call_intrinsic(l, "llvm.amdgcn.ballot", int_type(l, (size_t)l->target->warp_size),
+                           ARGUMENTS(operand_of(l, v, 0)));
+        return LLVMBuildZExtOrBitCast(l->builder, mask, int_type(l, 64), "");
+    }
+    default: return NULL;
+    }
+}
+
+static value shuffle_word(lowering *l, value word, value lane, bool by_xor) {
+    if (by_xor) {
+        value all = constant_i32(l, -1);
+        value own =
+            call_intrinsic(l, "llvm.amdgcn.mbcnt.lo", NULL, ARGUMENTS(all, constant_i32(l, 0)));
+        if (l->target->warp_size == 64)
+            own = call_intrinsic(l, "llvm.amdgcn.mbcnt.hi", NULL, ARGUMENTS(all, own));
+        lane = LLVMBuildXor(l->builder, own, lane, "");
+    }
+    lane = LLVMBuildAnd(l->builder, lane, constant_i32(l, l->target->warp_size - 1), "");
+    value byte = LLVMBuildShl(l->builder, lane, constant_i32(l, 2), "");
+    return call_intrinsic(l, "llvm.amdgcn.ds.bpermute", NULL, ARGUMENTS(byte, word));
+}
+
+static value approximate(lowering *l, ir_op op, value x) {
+    static const char *const intrinsics[IR_OP_COUNT] = {
+        [IR_DIV] = "llvm.amdgcn.rcp",   [IR_SQRT] = "llvm.amdgcn.sqrt",
+        [IR_RSQRT] = "llvm.amdgcn.rsq", [IR_EXP2] = "llvm.amdgcn.exp2",
+        [IR_LOG2] = "llvm.amdgcn.log",  [IR_SIN] = "llvm.sin",
+        [IR_COS] = "llvm.cos"};
+    return intrinsics[op] ? call_intrinsic(l, intrinsics[op], LLVMTypeOf(x), &x, 1) : NULL;
+}
+
+static void annotate(lowering *l, value access, const ir_instruction *in) {
+    if (in->flags & WF_STREAMING)
+        add_metadata(l, access, "nontemporal", ARGUMENTS(constant_i32(l, 1)));
+    // Without these, an update is a compare-and-swap loop, in case the memory is the host's.
+    if (LLVMIsAAtomicRMWInst(access) && scope_of(in->flags) != SYSTEM_SCOPE) {
+        add_metadata(l, access, "amdgpu.no.fine.grained.memory", NULL, 0);
+        add_metadata(l, access, "amdgpu.ignore.denormal.mode", NULL, 0);
+    }
+}
+
+const backend amdgpu_backend = {
+    .new_machine = new_amdgpu_machine,
+    .passes = "default<O2>",
+    .global_space = 1,
+    .shared_space = 3,
+    .scopes = {"workgroup", "agent", ""},
+    .math = amdgpu_math,
+    .math_end = amdgpu_math_end,
+    .finish_function = finish_function,
+    .link = link_code_object,
+    .binary = LLVMObjectFile,
+    .thread_id = "llvm.amdgcn.workitem.id",
+    .block_id = "llvm.amdgcn.workgroup.id",
+    .lower_special = lower_special,
+    .shuffle_word = shuffle_word,
+    .approximate = approximate,
+    .annotate = annotate,
+};

@@ -1,0 +1,156 @@
+// NVIDIA GPUs. What LLVM has no form for is inline PTX.
+#include "codegen/lower.h"
+
+#include <string.h>
+
+EMBED(nvptx_math, MATH_DIRECTORY "/nvptx.bc");
+
+enum { EVERY_LANE = -1, LAST_LANE = 31 };
+
+static LLVMTargetMachineRef new_nvptx_machine(const target *t) {
+    char features[16];
+    snprintf(features, sizeof features, "+ptx%d", t->ptx_version);
+    return new_machine("nvptx64-nvidia-cuda", t->name, features);
+}
+
+static void finish_function(lowering *l) {
+    const int *block = l->k->settings.block;
+    LLVMSetFunctionCallConv(l->function, LLVMPTXKernelCallConv);
+    add_attribute(l, l->function, LLVMAttributeFunctionIndex, "convergent", 0);
+    add_text_attribute(l, "nvvm.reqntid", "%d,%d,%d", block[0], block[1], block[2]);
+    if (l->k->settings.blocks_per_core)
+        add_text_attribute(l, "nvvm.minctasm", "%d", l->k->settings.blocks_per_core);
+}
+
+// An instruction on up to four 32-bit registers. `form` has a %s for each group of them, which is
+// {$0, $1, ...}; results come first, then the address, then what is given.
+static value access_words(lowering *l, const char *form, value address, value given, wf_type result,
+                          bool has_effects) {
+    static const char *const groups[][3] = {{"$0", "{$0, $1}", "{$0, $1, $2, $3}"},
+                                            {"$1", "{$1, $2}", "{$1, $2, $3, $4}"},
+                                            {"$2", "{$3, $4}", "{$5, $6, $7, $8}"}};
+    int count = result ? (int)(wf_type_size(result) + 3) / 4 : 0, outputs = count;
+    value arguments[5] = {address}, words = given ? to_words(l, given, &count) : NULL;
+    for (int i = 0; i < count && given; i++)
+        arguments[1 + i] = lane_at(l, words, i);
+    char text[160], constraints[64];
+    int width = count / 2;
+    snprintf(text, sizeof text, "%s %s%s[$%d]%s%s;", form, result ? groups[0][width] : "",
+             result ? ", " : "", outputs, given ? ", " : "",
+             given ? groups[result ? 2 : 1][width] : "");
+    snprintf(constraints, sizeof constraints, "%.*sl%.*s%s", 3 * outputs, "=r,=r,=r,=r,",
+             given ? 2 * count : 0, ",r,r,r,r", has_effects ? ",~{memory}" : "");
+    LLVMTypeRef word = int_type(l, 32), fields[] = {word, word, word, word};
+    LLVMTypeRef type = outputs > 1
+                           ? LLVMStructTypeInContext(l->context, fields, (unsigned)outputs, false)
+                           : type_for(l, outputs ? WF_U32 : WF_VOID);
+    value registers =
+        call_assembly(l, text, constraints, has_effects, type, arguments, given ? 1 + count : 1);
+    if (!result)
+        return registers;
+    words = LLVMGetPoison(type_for(l, wf_vector(WF_U32, outputs)));
+    for (int i = 0; i < outputs; i++)
+        words =
+            with_lane(l, words, i,
+                      outputs > 1 ? LLVMBuildExtractValue(l->builder, registers, (unsigned)i, "")
+                                  : registers);
+    return from_words(l, words, type_for(l, wf_vector(WF_U8, (int)wf_type_size(result))));
+}
+
+static value lower_hinted(lowering *l, ir_value v, value address) {
+    static const char *const shapes[] = {
+        [1] = "b8", [2] = "b16", [4] = "b32", [8] = "v2.b32", [16] = "v4.b32"};
+    const ir_instruction *in = ir_at(l->k, v), *root = ir_at(l->k, ir_root(l->k, in->operands[0]));
+    size_t size = wf_type_size(ir_type(l->k, in->operands[0]));
+    if (root->op != IR_BUFFER || size != alignment_of(l->k, in->operands[0]))
+        return NULL;
+    bool constant = (root->flags & (IR_WRITE | IR_DISJOINT)) == IR_DISJOINT;
+    char form[48];
+    snprintf(form, sizeof form, "%s.global.%s%s.%s", in->op == IR_LOAD ? "ld" : "st",
+             in->flags & WF_STREAMING ? "cs" : "cg", constant ? ".nc" : "", shapes[size]);
+    return access_words(l, form, address, in->op == IR_LOAD ? NULL : stored_value(l, v), in->type,
+                        !constant);
+}
+
+static value lower_packed_add(lowering *l, ir_value v, value address) {
+    static const char *const scopes[SCOPES] = {"cta", "gpu", "sys"};
+    const ir_instruction *in = ir_at(l->k, v);
+    wf_type scalar = wf_type_scalar(in->type);
+    const char *shape = scalar == WF_F16               ? "noftz.f16x2"
+                        : scalar == WF_BF16            ? "noftz.bf16x2"
+                        : wf_type_lanes(in->type) == 2 ? "v2.f32"
+                                                       : "v4.f32";
+    char form[48];
+    snprintf(form, sizeof form, "atom.relaxed.%s.%s.add.%s", scopes[scope_of(in->flags)],
+             ir_is_shared(l->k, in->operands[0]) ? "shared" : "global", shape);
+    return access_words(l, form, address, stored_value(l, v), in->type, true);
+}
+
+static value lower_vote(lowering *l, ir_value v) {
+    const char *name = "llvm.nvvm.vote.ballot.sync";
+    value given = operand_of(l, v, 0);
+    if (ir_is(l->k, v, IR_MATCH)) {
+        int count;
+        given = to_words(l, given, &count);
+        given = bit_cast(l, given, int_type(l, 32 * (size_t)count));
+        name = count == 1 ? "llvm.nvvm.match.any.sync.i32" : "llvm.nvvm.match.any.sync.i64";
+    }
+    value mask = call_intrinsic(l, name, NULL, ARGUMENTS(constant_i32(l, EVERY_LANE), given));
+    return LLVMBuildZExt(l->builder, mask, int_type(l, 64), "");
+}
+
+static value lower_special(lowering *l, ir_value v, value address) {
+    const ir_instruction *in = ir_at(l->k, v);
+    switch (in->op) {
+    case IR_BARRIER:
+        return call_intrinsic(l, "llvm.nvvm.barrier.cta.sync.aligned.all", NULL,
+                              ARGUMENTS(constant_i32(l, 0)));
+    case IR_WARP_BARRIER:
+        return call_intrinsic(l, "llvm.nvvm.bar.warp.sync", NULL,
+                              ARGUMENTS(constant_i32(l, EVERY_LANE)));
+    case IR_BALLOT:
+    case IR_MATCH: return lower_vote(l, v);
+    case IR_ATOMIC_ADD: return wf_type_lanes(in->type) > 1 ? lower_packed_add(l, v, address) : NULL;
+    default: return in->flags & IR_HINTS ? lower_hinted(l, v, address) : NULL;
+    }
+}
+
+static value shuffle_word(lowering *l, value word, value lane, bool by_xor) {
+    return call_intrinsic(
+        l, by_xor ? "llvm.nvvm.shfl.sync.bfly.i32" : "llvm.nvvm.shfl.sync.idx.i32", NULL,
+        ARGUMENTS(constant_i32(l, EVERY_LANE), word, lane, constant_i32(l, LAST_LANE)));
+}
+
+static value approximate(lowering *l, ir_op op, value x) {
+    static const char *const forms[IR_OP_COUNT] = {
+        [IR_DIV] = "rcp.approx.ftz",     [IR_SQRT] = "sqrt.approx.ftz",
+        [IR_RSQRT] = "rsqrt.approx.ftz", [IR_EXP2] = "ex2.approx.ftz",
+        [IR_LOG2] = "lg2.approx.ftz",    [IR_SIN] = "sin.approx.ftz",
+        [IR_COS] = "cos.approx.ftz",     [IR_TANH] = "tanh.approx"};
+    if (op == IR_TANH && strcmp(l->target->name, "sm_70") == 0)
+        return NULL;
+    char text[48];
+    snprintf(text, sizeof text, "%s.f32 $0, $1;", forms[op]);
+    return call_assembly(l, text, "=f,f", false, LLVMTypeOf(x), &x, 1);
+}
+
+const backend nvptx_backend = {
+    .new_machine = new_nvptx_machine,
+    // The driver optimizes again, so a short pipeline gives the same code in half the time.
+    .passes = "always-inline,globaldce,function(sroa,early-cse<memssa>,simplifycfg,instcombine<no-"
+              "verify-fixpoint>,"
+              "jump-threading,loop-mssa(loop-rotate,licm,indvars,loop-unroll-full),sroa,"
+              "instcombine<no-verify-fixpoint>,simplifycfg)",
+    .global_space = 1,
+    .shared_space = 3,
+    .scopes = {"block", "device", ""},
+    .math = nvptx_math,
+    .math_end = nvptx_math_end,
+    .finish_function = finish_function,
+    .binary = LLVMAssemblyFile,
+    .thread_id = "llvm.nvvm.read.ptx.sreg.tid",
+    .block_id = "llvm.nvvm.read.ptx.sreg.ctaid",
+    .lower_special = lower_special,
+    .shuffle_word = shuffle_word,
+    .approximate = approximate,
+};
