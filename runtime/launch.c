@@ -1,0 +1,208 @@
+// A launch: checks the arguments, finds the variant that they need, and hands it to the driver.
+#include "runtime/device.h"
+
+// The first three are ir_literal_kind + 1, which leaves 0 for an argument that was never set.
+enum { UNSET, INT_ARGUMENT, UINT_ARGUMENT, FLOAT_ARGUMENT, TENSOR_ARGUMENT, MEMORY_ARGUMENT };
+
+wf_argument wf_int_argument(int64_t number) {
+    return (wf_argument){.kind = INT_ARGUMENT, .bits = (uint64_t)number};
+}
+
+wf_argument wf_uint_argument(uint64_t number) {
+    return (wf_argument){.kind = UINT_ARGUMENT, .bits = number};
+}
+
+wf_argument wf_float_argument(double number) {
+    return (wf_argument){.kind = FLOAT_ARGUMENT, .bits = ir_from_double(WF_F64, number)};
+}
+
+wf_argument wf_tensor_argument(const wf_tensor *tensor) {
+    return (wf_argument){.kind = TENSOR_ARGUMENT, .pointer = tensor};
+}
+
+wf_argument wf_memory(const void *memory, size_t bytes) {
+    return (wf_argument){.kind = MEMORY_ARGUMENT, .pointer = memory, .bits = bytes};
+}
+
+typedef struct binder {
+    wf_stream *stream;
+    const ir_kernel *k;
+    const compiled_kernel *study;
+    wf_variant variant;
+    uint64_t ends[WF_MAX_PARAMETERS]; // the address after each buffer
+    ir_launch launch;
+} binder;
+
+static const ir_instruction *parameter_at(const binder *b, int position) {
+    return ir_at(b->k, b->k->parameters[position]);
+}
+
+static wf_status bind_number(binder *b, int position, wf_argument given) {
+    const ir_instruction *in = parameter_at(b, position);
+    wf_type type = in->op == IR_SCALAR ? in->type : WF_U32;
+    ir_literal literal = {(ir_literal_kind)(given.kind - 1), given.bits};
+    uint64_t *bits = &b->launch.arguments[position].number;
+    char text[IR_NUMBER_TEXT];
+    if (given.kind < INT_ARGUMENT || given.kind > FLOAT_ARGUMENT)
+        return wf_error(WF_INVALID, "%s must be a number", in->text);
+    if (!ir_fit_literal(type, literal, bits))
+        return wf_error(WF_INVALID, "%s is %s, which cannot be %s", in->text,
+                        in->op == IR_SCALAR ? wf_type_name(type) : "a length",
+                        ir_literal_text(literal, text));
+    b->variant.wide |= type == WF_INDEX && needs_wide_index((int64_t)*bits);
+    return WF_OK;
+}
+
+static void bind_strides(binder *b, ir_argument *argument, const wf_tensor *tensor) {
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        argument->shape[axis] = tensor->shape[axis];
+        // The stride of an axis with one element may be junk, and must not widen the index.
+        argument->strides[axis] = tensor->shape[axis] > 1 ? wf_tensor_stride(tensor, axis) : 0;
+        b->variant.wide |= needs_wide_index(argument->shape[axis]);
+    }
+}
+
+// Turns a tensor into the memory that it spans.
+static wf_status bind_tensor(binder *b, int position, wf_argument *given) {
+    const ir_instruction *in = parameter_at(b, position);
+    const wf_tensor *tensor = given->pointer;
+    wf_status status = wf_tensor_check(b->stream, tensor, in->text);
+    if (status)
+        return status;
+    if (tensor->type != wf_type_scalar(in->type))
+        return wf_error(WF_INVALID, "%s must hold %s, not %s", in->text,
+                        wf_type_name(wf_type_scalar(in->type)), wf_type_name(tensor->type));
+    if (in->number && in->number != (uint64_t)tensor->rank)
+        return wf_error(WF_INVALID, "%s must have rank %d, not %d", in->text, (int)in->number,
+                        tensor->rank);
+    if (!in->number && !wf_tensor_is_contiguous(tensor))
+        return wf_error(WF_INVALID, "%s must be contiguous", in->text);
+    int64_t lowest, highest, size = (int64_t)wf_type_size(tensor->type);
+    find_span(tensor, &lowest, &highest);
+    b->launch.arguments[position].origin = -lowest;
+    if (in->number)
+        bind_strides(b, &b->launch.arguments[position], tensor);
+    *given = wf_memory(lowest ? (const char *)tensor->data + lowest * size : tensor->data,
+                       (size_t)((highest - lowest + 1) * size));
+    return WF_OK;
+}
+
+static wf_status bind_buffer(binder *b, int position, wf_argument given) {
+    const ir_instruction *in = parameter_at(b, position);
+    if (given.kind != TENSOR_ARGUMENT && (given.kind != MEMORY_ARGUMENT || in->number))
+        return wf_error(WF_INVALID, "%s must be a tensor", in->text);
+    if (given.kind == TENSOR_ARGUMENT && bind_tensor(b, position, &given))
+        return WF_INVALID;
+    ir_argument *argument = &b->launch.arguments[position];
+    argument->address = (uintptr_t)given.pointer;
+    argument->number = given.bits / wf_type_size(in->type);
+    b->ends[position] = argument->address + given.bits;
+    if (given.bits && (!argument->address || b->ends[position] < argument->address))
+        return wf_error(WF_INVALID, "%s is NULL, or its size overflows", in->text);
+    if (argument->address & (b->study->alignment[position] - 1))
+        return wf_error(WF_INVALID, "%s must be aligned to %zu bytes", in->text,
+                        b->study->alignment[position]);
+    b->variant.misaligned |= (uint64_t)(argument->address % 16 != 0) << position;
+    b->variant.wide |= given.bits > IR_MAX_NARROW * b->study->smallest_element[position];
+    for (int other = 0; other < position; other++)
+        b->variant.aliased |= (in->flags | parameter_at(b, other)->flags) & IR_WRITE &&
+                              argument->address < b->ends[other] &&
+                              b->launch.arguments[other].address < b->ends[position];
+    return WF_OK;
+}
+
+static wf_status bind_size(binder *b, wf_size size) {
+    const int64_t given[] = {size.x, size.y, size.z};
+    for (int axis = 0; axis < 3; axis++) {
+        int64_t multiple = b->study->whole_blocks ? b->k->settings.block[axis] : 1;
+        if (given[axis] < 0 || given[axis] > INT64_MAX / 4)
+            return wf_error(WF_INVALID, "the size on axis %d is %lld", axis,
+                            (long long)given[axis]);
+        b->launch.size[axis] =
+            multiple > 1 ? (given[axis] + multiple - 1) / multiple * multiple : given[axis];
+        b->variant.wide |= needs_wide_index(given[axis]);
+    }
+    return WF_OK;
+}
+
+static wf_status bind(binder *b, wf_size size, const wf_argument *arguments, int count) {
+    if (count != b->k->parameter_count)
+        return wf_error(WF_INVALID, "it takes %d argument%s, not %d", b->k->parameter_count,
+                        b->k->parameter_count == 1 ? "" : "s", count);
+    wf_status status = bind_size(b, size);
+    for (int position = 0; position < count && !status; position++) {
+        b->ends[position] = b->launch.arguments[position].address = 0;
+        status = (parameter_at(b, position)->op == IR_BUFFER ? bind_buffer : bind_number)(
+            b, position, arguments[position]);
+    }
+    if (!status && b->variant.wide && b->k->settings.index == WF_I32)
+        return wf_error(WF_UNSUPPORTED,
+                        "it has a 32-bit index, which this launch is too large for");
+    return status;
+}
+
+// Fills in what only the compiled program can tell: its blocks, and where dynamic arrays start.
+static wf_status lay_out(binder *b, const calling_rules *rules) {
+    ir_launch *launch = &b->launch;
+    for (int axis = 0; axis < 3; axis++) {
+        int64_t each = (int64_t)rules->block[axis] * (axis ? 1 : rules->items),
+                most = axis ? UINT16_MAX : INT32_MAX;
+        launch->blocks[axis] =
+            each > 1 ? (launch->size[axis] + each - 1) / each : launch->size[axis];
+        if (launch->blocks[axis] > most)
+            return wf_error(WF_UNSUPPORTED,
+                            "the size needs %lld blocks on axis %d, and the limit is %lld",
+                            (long long)launch->blocks[axis], axis, (long long)most);
+    }
+    launch->shared_bytes = rules->shared_bytes;
+    for (int position = 0; position < b->k->parameter_count; position++) {
+        const ir_instruction *in = parameter_at(b, position);
+        if (in->op != IR_DYNAMIC_SHARED)
+            continue;
+        bool narrow = wf_type_scalar(in->type) == WF_INDEX && !b->variant.wide;
+        launch->arguments[position].address = launch->shared_bytes;
+        launch->shared_bytes += ir_shared_size(narrow ? ir_with_scalar(in->type, WF_I32) : in->type,
+                                               launch->arguments[position].number);
+    }
+    // On the host, the program's static arrays include those that stand for threads.
+    size_t asked = b->study->shared_bytes + launch->shared_bytes - rules->shared_bytes;
+    if (asked > b->stream->device->info.shared_bytes)
+        return wf_error(WF_UNSUPPORTED, "it needs %zu bytes of shared memory, but %s has %zu",
+                        asked, b->stream->device->name, b->stream->device->info.shared_bytes);
+    return WF_OK;
+}
+
+static wf_status name_kernel(const binder *b) {
+    return wf_error(wf_last_status(), "kernel '%s': %s", b->k->name, wf_last_error());
+}
+
+wf_status wf_launch_with(wf_stream *stream, wf_kernel *kernel, wf_size size,
+                         const wf_argument *arguments, int count) {
+    if (!stream)
+        return wf_error(WF_INVALID, "the stream is NULL");
+    binder b; // too large to clear on every launch
+    b.stream = stream;
+    b.study = study_kernel(kernel);
+    if (!b.study)
+        return wf_last_status();
+    b.k = kernel->ir;
+    b.variant = (wf_variant){.wide = b.study->always_wide};
+    if (bind(&b, size, arguments, count))
+        return name_kernel(&b);
+    if (!size.x || !size.y || !size.z)
+        return WF_OK;
+    if (stream->observe)
+        return stream->observe(&(wf_instance){kernel, b.variant}, stream->observer_context);
+    const program *p = find_program(kernel, stream->device, b.variant);
+    if (!p)
+        return wf_last_status();
+    if (lay_out(&b, &p->compiled.rules))
+        return name_kernel(&b);
+    b.launch.mailbox[IR_MAILBOX_CLAIMS] = (uintptr_t)stream->own->claims;
+    b.launch.mailbox[IR_MAILBOX_MAIL] = (uintptr_t)stream->mail;
+    b.launch.mailbox[IR_MAILBOX_SENDER] = (uintptr_t)p;
+    pthread_mutex_lock(&stream->mutex);
+    wf_status status = stream->driver->launch(stream, p, &b.launch);
+    pthread_mutex_unlock(&stream->mutex);
+    return status;
+}
