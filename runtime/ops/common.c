@@ -1,0 +1,79 @@
+#include "runtime/ops/axes.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+// Each stride must step over all that the smaller ones reach. This also refuses axes that
+// interleave without meeting: telling those apart is a knapsack problem.
+static bool may_overlap_itself(const wf_tensor *tensor) {
+    if (!tensor->strided || wf_tensor_count(tensor) == 0)
+        return false;
+    ops_axes axes = {0};
+    for (int axis = 0; axis < tensor->rank; axis++)
+        ops_axes_insert(&axes, (ops_axis){tensor->shape[axis], tensor->strides[axis], 0});
+    int64_t reach = 0;
+    for (const ops_axis *axis = axes.at; axis < axes.at + axes.rank; axis++) {
+        if (llabs(axis->from) <= reach)
+            return true;
+        reach += llabs(axis->from) * (axis->extent - 1);
+    }
+    return false;
+}
+
+wf_status ops_check_output(const wf_stream *stream, const wf_tensor *tensor, const char *argument) {
+    OPS_TRY(wf_tensor_check(stream, tensor, argument));
+    if (may_overlap_itself(tensor))
+        return wf_error(WF_INVALID, "%s is written, but its strides overlap or interleave",
+                        argument);
+    return WF_OK;
+}
+
+wf_status ops_check_axis(const wf_tensor *x, int *axis, const char *argument) {
+    if (*axis < -x->rank || *axis >= x->rank)
+        return wf_error(WF_INVALID, "%s: x has rank %d, so it has no axis %d", argument, x->rank,
+                        *axis);
+    if (*axis < 0)
+        *axis += x->rank;
+    return WF_OK;
+}
+
+wf_status ops_check_shape(const wf_tensor *tensor, const wf_tensor *wanted, const char *argument) {
+    if (tensor->rank != wanted->rank)
+        return wf_error(WF_INVALID, "%s has rank %d, but needs %d", argument, tensor->rank,
+                        wanted->rank);
+    for (int axis = 0; axis < tensor->rank; axis++)
+        if (tensor->shape[axis] != wanted->shape[axis])
+            return wf_error(WF_INVALID, "%s has extent %" PRId64 " on axis %d, but needs %" PRId64,
+                            argument, tensor->shape[axis], axis, wanted->shape[axis]);
+    return WF_OK;
+}
+
+wf_type ops_accumulator(wf_type type) {
+    if (wf_type_is_float(type))
+        return type == WF_F64 ? WF_F64 : WF_F32;
+    return wf_type_is_signed(type) ? WF_I64 : WF_U64;
+}
+
+int ops_widest_lanes(const wf_device_info *device, wf_type type) {
+    enum { ACCUMULATOR_BYTES = 64 }; // a CPU's cache line, and 16 of a GPU thread's registers
+    int64_t lanes = ACCUMULATOR_BYTES / (int64_t)wf_type_size(ops_accumulator(type));
+    if (device->is_gpu)
+        lanes = ops_min(lanes, OPS_WIDE_BYTES / (int64_t)wf_type_size(type));
+    return (int)lanes;
+}
+
+wf_kernel *ops_kernel(const char *name, int threads) {
+    wf_kernel *k = wf_kernel_new(name);
+    wf_kernel_set_block(k, threads, 1, 1);
+    wf_kernel_set_checked(k, false);
+    wf_kernel_set_vector_width(k, 1);
+    return k;
+}
+
+wf_value ops_load_if(wf_value wanted, wf_value buffer, wf_value index) {
+    wf_kernel *k = wf_kernel_of(buffer);
+    wf_var element = wf_var_of(wf_zero(k, wf_type_of(buffer)));
+    WF_IF(k, wanted)
+        wf_set(element, wf_load(buffer, index));
+    return wf_get(element);
+}

@@ -1,0 +1,94 @@
+// What the indexed ops share. Their kernels see contiguous tensors of three axes: x is
+// [outer, extent, inner], and the rows that are selected from it or added to it are
+// [outer, count, inner], one for each of `count` indices.
+#ifndef OPS_INDEXED_H
+#define OPS_INDEXED_H
+
+#include "runtime/ops/reduce/reduce.h"
+
+// The part of a kernel's key that says how it reads indices.
+typedef struct index_key {
+    const char *op; // for messages; NULL if the indices are already rows
+    wf_type type;
+    int warp; // the device's warp size, or 1 on a CPU, whose threads work alone
+} index_key;
+
+typedef struct indexed_problem {
+    wf_stream *stream;
+    const wf_device_info *device;
+    const wf_tensor *x, *indices, *rows;
+    int64_t outer, extent, count, inner;
+    index_key index;
+    // How updates combine. Its state is a plain value, and only `start` and `merge` matter.
+    const ops_reducer *reducer;
+} indexed_problem;
+
+// Checks that the tensors fit together, given that each is sound, and makes `axis` positive.
+wf_status indexed_check(const wf_tensor *x, int *axis, const wf_tensor *indices,
+                        const wf_tensor *rows, const char *rows_argument);
+indexed_problem indexed_describe(wf_stream *stream, const char *op, const wf_tensor *x, int axis,
+                                 const wf_tensor *indices, const wf_tensor *rows);
+
+// Reading indices in a kernel
+
+enum { INDEXED_MAX_BATCH = 16 };
+
+typedef struct index_reader {
+    wf_kernel *k;
+    const index_key *key;
+    wf_value indices, count, extent;
+} index_reader;
+
+// Declares the parameters that INDEX_ARGUMENTS fills.
+index_reader indexed_declare(wf_kernel *k, const index_key *key);
+#define INDEX_ARGUMENTS(problem) ops_memory((problem)->indices), (problem)->count, (problem)->extent
+
+// The rows of x that the indices at some positions name, with all their loads in flight at once.
+// An index out of range is reported and gives `extent`; so, silently, does a position past the end.
+void indexed_read(const index_reader *reader, const wf_value *positions, wf_value *rows, int count);
+// The same for the positions first, first + stride, ...
+void indexed_read_strided(const index_reader *reader, wf_value first, int stride, wf_value *rows,
+                          int count);
+wf_value indexed_read_one(const index_reader *reader, wf_value position);
+
+// Masks of the lanes below and above this one in its warp whose `value` is the same.
+typedef struct indexed_peers {
+    wf_value below, above;
+} indexed_peers;
+
+// Values differ only in their lowest `bits`.
+indexed_peers indexed_find_peers(wf_value value, int bits, int warp);
+
+// Grouping
+
+// The indices as rows of x in rising order, and where each came from. Equal rows keep their order.
+// Bad indices come last, as `extent`.
+typedef struct indexed_groups {
+    wf_argument rows, positions; // `count` words each
+} indexed_groups;
+
+// The unsigned type that holds any row or position.
+wf_type indexed_word(const indexed_problem *problem);
+size_t indexed_grouping_bytes(const indexed_problem *problem);
+// The groups lie in `memory`, which has that many bytes.
+wf_status indexed_group(const indexed_problem *problem, char *memory, indexed_groups *groups);
+
+// Strategies for updates
+
+// An element or vector of x after `total`, which has the accumulator's type, has been merged in.
+static inline wf_value indexed_updated(const ops_reducer *reducer, wf_value old, wf_value total) {
+    return wf_cast(reducer->merge(wf_cast(old, wf_type_of(total)), total), wf_type_of(old));
+}
+
+// The most elements of a row that a thread can take at once.
+static inline int indexed_lanes(const indexed_problem *problem) {
+    return ops_power_dividing(problem->inner, ops_widest_lanes(problem->device, problem->x->type));
+}
+
+bool indexed_suits_search(const indexed_problem *problem);
+wf_status indexed_update_by_search(const indexed_problem *problem);
+bool indexed_suits_bins(const indexed_problem *problem);
+wf_status indexed_update_by_bins(const indexed_problem *problem);
+wf_status indexed_update_by_runs(const indexed_problem *problem);
+
+#endif

@@ -1,0 +1,112 @@
+// The rules for indices, on the host and in kernels.
+#include "runtime/ops/indexed/indexed.h"
+
+#include <stdio.h>
+
+wf_status indexed_check(const wf_tensor *x, int *axis, const wf_tensor *indices,
+                        const wf_tensor *rows, const char *rows_argument) {
+    OPS_TRY(ops_check_axis(x, axis, "axis"));
+    if (!wf_type_is_integer(indices->type))
+        return wf_error(WF_INVALID, "indices has type %s, but needs an integer type",
+                        wf_type_name(indices->type));
+    if (indices->rank != 1)
+        return wf_error(WF_INVALID, "indices has rank %d, but needs 1", indices->rank);
+    if (rows->type != x->type)
+        return wf_error(WF_INVALID, "%s has type %s, but x has %s", rows_argument,
+                        wf_type_name(rows->type), wf_type_name(x->type));
+    wf_tensor wanted = *x;
+    wanted.shape[*axis] = indices->shape[0];
+    return ops_check_shape(rows, &wanted, rows_argument);
+}
+
+indexed_problem indexed_describe(wf_stream *stream, const char *op, const wf_tensor *x, int axis,
+                                 const wf_tensor *indices, const wf_tensor *rows) {
+    const wf_device_info *device = ops_device(stream);
+    indexed_problem problem = {
+        .stream = stream,
+        .device = device,
+        .x = x,
+        .indices = indices,
+        .rows = rows,
+        .outer = 1,
+        .extent = x->shape[axis],
+        .count = indices->shape[0],
+        .inner = 1,
+        .index = {op, indices->type, device->is_gpu ? device->warp_size : 1},
+    };
+    for (int other = 0; other < x->rank; other++)
+        if (other != axis)
+            *(other < axis ? &problem.outer : &problem.inner) *= x->shape[other];
+    return problem;
+}
+
+index_reader indexed_declare(wf_kernel *k, const index_key *key) {
+    index_reader reader = {.k = k, .key = key};
+    reader.indices = wf_buffer(k, "indices", key->type, WF_READ);
+    reader.count = wf_scalar(k, "count", WF_INDEX);
+    reader.extent = wf_scalar(k, "extent", WF_INDEX);
+    return reader;
+}
+
+// The comparison has 64 bits, so that no wide index passes for a small one.
+static wf_value row_of(const index_reader *reader, wf_value index) {
+    if (!reader->key->op)
+        return wf_cast(index, WF_INDEX);
+    wf_value extent = wf_cast(reader->extent, WF_U64), row = wf_cast(index, WF_U64);
+    if (wf_type_is_signed(reader->key->type))
+        row = wf_select(wf_lt(index, 0), wf_add(row, extent), row);
+    return wf_select(wf_lt(row, extent), wf_cast(row, WF_INDEX), reader->extent);
+}
+
+void indexed_read(const index_reader *reader, const wf_value *positions, wf_value *rows,
+                  int count) {
+    wf_kernel *k = reader->k;
+    wf_value last = wf_sub(reader->count, 1);
+    for (int i = 0; i < count; i++)
+        rows[i] = wf_load(reader->indices, wf_min(positions[i], last));
+
+    // One report for all, to keep the rare path out of the way of the rest.
+    wf_value culprit = rows[0], failed = wf_zero(k, WF_BOOL);
+    for (int i = 0; i < count; i++) {
+        wf_value row = row_of(reader, rows[i]), bad = wf_eq(row, reader->extent);
+        culprit = wf_select(bad, rows[i], culprit);
+        failed = wf_or(failed, bad);
+        rows[i] = wf_select(wf_le(positions[i], last), row, reader->extent);
+    }
+    if (!reader->key->op)
+        return;
+    char format[96];
+    snprintf(format, sizeof format, "%s: index %%d is out of range for extent %%d",
+             reader->key->op);
+    WF_IF(k, failed)
+        wf_fail(k, format, culprit, reader->extent);
+}
+
+void indexed_read_strided(const index_reader *reader, wf_value first, int stride, wf_value *rows,
+                          int count) {
+    wf_value positions[INDEXED_MAX_BATCH];
+    for (int i = 0; i < count; i++)
+        positions[i] = wf_add(first, i * stride);
+    indexed_read(reader, positions, rows, count);
+}
+
+wf_value indexed_read_one(const index_reader *reader, wf_value position) {
+    wf_value row;
+    indexed_read(reader, &position, &row, 1);
+    return row;
+}
+
+// A ballot for each bit takes the same time whatever the values, while the time of wf_match grows
+// with the number of different ones.
+indexed_peers indexed_find_peers(wf_value value, int bits, int warp) {
+    wf_kernel *k = wf_kernel_of(value);
+    wf_type mask = warp > 32 ? WF_U64 : WF_U32;
+    wf_value all = wf_not(wf_zero(k, mask)), peers = all;
+    for (int bit = 0; bit < bits; bit++) {
+        wf_value set = wf_ne(wf_and(value, 1 << bit), 0);
+        wf_value flip = wf_select(set, 0, all);
+        peers = wf_and(peers, wf_xor(wf_cast(wf_ballot(set), mask), flip));
+    }
+    wf_value from_here = wf_shl(all, wf_cast(wf_lane_id(k), mask));
+    return (indexed_peers){wf_and(peers, wf_not(from_here)), wf_and(peers, wf_shl(from_here, 1))};
+}

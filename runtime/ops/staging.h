@@ -1,0 +1,30 @@
+// Copies that let a kernel assume contiguous tensors which do not overlap.
+#ifndef OPS_STAGING_H
+#define OPS_STAGING_H
+
+#include "runtime/ops/common.h"
+
+// The unsigned scalar, or vector of words, that moves 1, 2, 4, 8 or 16 bytes unchanged.
+wf_type ops_bits_type(size_t bytes);
+
+// Copies between tensors of one shape and type, and any strides, that do not overlap.
+wf_status ops_copy(wf_stream *stream, const wf_tensor *to, const wf_tensor *from);
+
+enum { OPS_MAX_OPERANDS = 3 };
+
+// An op's output and then its inputs.
+typedef struct ops_operands {
+    int count;
+    const wf_tensor *at[OPS_MAX_OPERANDS];
+    bool updates;     // the output is read too
+    bool any_strides; // only overlap calls for a copy
+} ops_operands;
+
+typedef wf_status (*ops_body)(wf_stream *stream, const wf_tensor *const *operands,
+                              const void *context);
+
+// Runs `body` on the operands, or on contiguous copies of those that it could not take.
+wf_status ops_run_staged(wf_stream *stream, ops_operands operands, ops_body body,
+                         const void *context);
+
+#endif

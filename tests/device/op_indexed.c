@@ -1,0 +1,309 @@
+// wf_op_select and wf_op_select_add.
+#include "runtime/ops/indexed/indexed.h"
+#include "samples.h"
+
+#include <stdio.h>
+#include <string.h>
+
+typedef enum spread { UNIFORM, SKEWED, SORTED, SORTED_BY_PARTS, EQUAL, SPREADS } spread;
+
+// x is [outer, extent, inner], indexed along its middle axis.
+typedef struct sizes {
+    int64_t outer, extent, count, inner;
+} sizes;
+
+static int64_t draw_index(spread how, int64_t position, sizes s) {
+    switch (how) {
+    case SKEWED: return random_below(1 + random_below(1 + random_below(s.extent)) / 16);
+    case SORTED: return position * s.extent / s.count;
+    case SORTED_BY_PARTS: return position % 16384 * s.extent / 16384; // descents between tiles only
+    case EQUAL: return -1;
+    default: return random_below(2 * s.extent) - s.extent;
+    }
+}
+
+static double *draw_indices(spread how, sizes s) {
+    double *indices = host_memory((size_t)s.count * sizeof *indices);
+    for (int64_t i = 0; i < s.count; i++)
+        indices[i] = (double)draw_index(how, i, s);
+    return indices;
+}
+
+// The element of x that goes with an element of the rows, or -1 for a bad index.
+static int64_t partner(const wf_tensor *x, const double *indices, int64_t count, int64_t element) {
+    int64_t extent = x->shape[1], inner = x->shape[2];
+    int64_t index = (int64_t)indices[element / inner % count];
+    if (index < -extent || index >= extent)
+        return -1;
+    return (element / inner / count * extent + (index + extent) % extent) * inner + element % inner;
+}
+
+static void assert_wait(const char *failure) {
+    if (failure)
+        assert_fails(wf_wait(stream), WF_KERNEL_FAILED, failure);
+}
+
+static void check_select(const wf_tensor *out, const wf_tensor *x, const wf_tensor *indices,
+                         const char *failure) {
+    const double *table = numbers_of(x), *named = numbers_of(indices);
+    int64_t count = wf_tensor_count(out);
+    double *expected = host_memory((size_t)count * sizeof *expected);
+    for (int64_t i = 0; i < count; i++) {
+        int64_t source = partner(x, named, indices->shape[0], i);
+        expected[i] = source < 0 ? 0 : table[source];
+    }
+    assert_ok(wf_op_select(stream, out, x, 1, indices));
+    assert_wait(failure);
+    assert_numbers(out, expected, 0);
+}
+
+static void check_add(const wf_tensor *x, const wf_tensor *indices, const wf_tensor *values,
+                      double tolerance, const char *failure) {
+    const double *added = numbers_of(values), *named = numbers_of(indices);
+    double *expected = numbers_of(x);
+    for (int64_t i = 0, count = wf_tensor_count(values); i < count; i++) {
+        int64_t target = partner(x, named, indices->shape[0], i);
+        if (target >= 0)
+            expected[target] += added[i];
+    }
+    assert_ok(wf_op_select_add(stream, x, -2, indices, values));
+    assert_wait(failure);
+    assert_numbers(x, expected, tolerance);
+}
+
+typedef struct operands {
+    wf_tensor x, indices, rows;
+} operands;
+
+static operands whole_operands(sizes s, wf_type type, wf_type index_type, const double *indices) {
+    operands o = {.x = whole_tensor(type, WF_SHAPE(s.outer, s.extent, s.inner))};
+    o.indices = tensor_of(index_type, WF_SHAPE(s.count), indices);
+    o.rows = whole_tensor(type, WF_SHAPE(s.outer, s.count, s.inner));
+    return o;
+}
+
+static bool too_much(sizes s) {
+    return too_big(WF_SHAPE(s.outer, s.extent + 4 * s.count, s.inner));
+}
+
+static const sizes selections[] = {
+    {1, 3, 1, 1},    {1, 50, 300, 64}, {1, 100, 1500, 3},      {3, 40, 70, 50},
+    {33, 90, 77, 1}, {1, 4, 3, 5000},  {1, 40000, 20001, 200}, // the last goes by slabs
+};
+
+START_TEST(select_copies_rows_of_any_width) {
+    sizes s = selections[_i / 2];
+    if (too_much(s) || (_i % 2 && s.extent > 1000))
+        return;
+    operands o = whole_operands(s, _i % 2 ? WF_BF16 : WF_F32, WF_I64, draw_indices(UNIFORM, s));
+    check_select(&o.rows, &o.x, &o.indices, NULL);
+}
+END_TEST
+
+// The first kernel that an update needs on an H100 shows that each case reaches its strategy.
+static const struct update_case {
+    const char *kernel;
+    sizes sizes;
+} updates[] = {
+    {"update_by_search", {2, 9, 40, 24}},  {"update_by_bins", {5, 70, 600, 1}},
+    {"update_by_bins", {1, 256, 7000, 2}}, // in parts
+    {"group_count", {2, 20, 1100, 8}},     // one pass, and two levels of carries
+    {"group_count", {1, 300, 2500, 5}},    // two passes
+    {"group_count", {1, 70000, 17000, 1}}, // three passes, and several tiles on a CPU
+};
+
+static wf_status note_first_kernel(const wf_instance *instance, void *context) {
+    const char **name = context;
+    if (!*name)
+        *name = wf_kernel_name(instance->kernel);
+    return WF_OK;
+}
+
+START_TEST(cases_reach_their_strategies) {
+    sizes s = updates[_i].sizes;
+    operands o = whole_operands(s, WF_F32, WF_I64, draw_indices(UNIFORM, s));
+    const char *name = NULL;
+    wf_stream *rehearsal = wf_stream_rehearsal(wf_device_get("sm_90"), note_first_kernel, &name);
+    assert_ok(wf_op_select_add(rehearsal, &o.x, 1, &o.indices, &o.rows));
+    wf_stream_free(rehearsal);
+    ck_assert_str_eq(name, updates[_i].kernel);
+}
+END_TEST
+
+START_TEST(add_is_exact_however_the_indices_are_spread) {
+    sizes s = updates[_i / SPREADS].sizes;
+    spread how = (spread)(_i % SPREADS);
+    if (on_interpreter() && s.count > 10000 && how != UNIFORM)
+        return;
+    operands o = whole_operands(s, how % 2 ? WF_BF16 : WF_F32, WF_I64, draw_indices(how, s));
+    check_add(&o.x, &o.indices, &o.rows, 0, NULL);
+}
+END_TEST
+
+START_TEST(add_sorts_a_million_indices) {
+    sizes s = {1, 20000, 1100000, 1};
+    if (too_much(s))
+        return;
+    operands o = whole_operands(s, WF_F32, WF_I32, draw_indices(UNIFORM, s));
+    check_add(&o.x, &o.indices, &o.rows, 0, NULL);
+}
+END_TEST
+
+START_TEST(add_repeats_its_bits) {
+    sizes s = updates[_i].sizes;
+    wf_tensor indices = tensor_of(WF_I64, WF_SHAPE(s.count), draw_indices(SKEWED, s));
+    wf_tensor values = real_tensor(WF_F32, WF_SHAPE(s.outer, s.count, s.inner));
+    const double *first = NULL;
+    for (int run = 0; run < (on_interpreter() ? 1 : 5); run++) {
+        wf_tensor x = device_tensor(WF_F32, WF_SHAPE(s.outer, s.extent, s.inner), NULL);
+        check_add(&x, &indices, &values, 1e-3, NULL);
+        first = first ? first : numbers_of(&x);
+        assert_numbers(&x, first, 0);
+    }
+}
+END_TEST
+
+START_TEST(bad_indices_are_reported_and_skipped) {
+    sizes s = updates[_i].sizes;
+    double *indices = draw_indices(UNIFORM, s);
+    const double bad[] = {(double)s.extent, (double)-s.extent - 1, 0x1p32 + 1};
+    for (int64_t i = 1; i < s.count; i += 3)
+        indices[i] = bad[_i % 3];
+    operands o = whole_operands(s, WF_F32, WF_I64, indices);
+    char failure[100];
+    snprintf(failure, sizeof failure, "select_add: index %.0f is out of range for extent %d",
+             bad[_i % 3], (int)s.extent);
+    check_add(&o.x, &o.indices, &o.rows, 0, failure);
+    check_select(&o.rows, &o.x, &o.indices, failure + strlen("select_add"));
+}
+END_TEST
+
+START_TEST(an_empty_axis_has_no_good_index) {
+    sizes s = updates[_i].sizes;
+    const double *indices = draw_indices(EQUAL, s);
+    s.extent = 0;
+    operands o = whole_operands(s, WF_F32, WF_I64, indices);
+    check_add(&o.x, &o.indices, &o.rows, 0, "select_add: index -1 is out of range for extent 0");
+    check_select(&o.rows, &o.x, &o.indices, "select: index -1 is out of range for extent 0");
+}
+END_TEST
+
+START_TEST(no_indices_change_nothing) {
+    operands o = whole_operands((sizes){2, 3, 0, 4}, WF_F32, WF_I64, NUMBERS(0));
+    check_add(&o.x, &o.indices, &o.rows, 0, NULL);
+    check_select(&o.rows, &o.x, &o.indices, NULL);
+}
+END_TEST
+
+static const wf_type type_pairs[][2] = {
+    {WF_F16, WF_I8}, {WF_F64, WF_U8}, {WF_I32, WF_I16}, {WF_U8, WF_U32}, {WF_I64, WF_U64},
+};
+
+START_TEST(values_and_indices_have_any_types) {
+    sizes s = {1, 100, _i % 2 ? 200 : 20, 16};
+    operands o = whole_operands(s, type_pairs[_i][0], type_pairs[_i][1], draw_indices(SORTED, s));
+    check_add(&o.x, &o.indices, &o.rows, 0, NULL);
+    check_select(&o.rows, &o.x, &o.indices, NULL);
+}
+END_TEST
+
+START_TEST(a_huge_unsigned_index_is_not_negative) {
+    wf_tensor x = tensor_of(WF_F32, WF_SHAPE(3), NUMBERS(10, 20, 30));
+    wf_tensor indices = device_tensor(WF_U64, WF_SHAPE(1), (uint64_t[]){UINT64_MAX});
+    wf_tensor out = tensor_of(WF_F32, WF_SHAPE(1), NUMBERS(5));
+    assert_ok(wf_op_select(stream, &out, &x, 0, &indices));
+    assert_wait("index 18446744073709551615");
+    assert_numbers(&out, NUMBERS(0), 0);
+}
+END_TEST
+
+START_TEST(tensors_need_only_the_alignment_of_an_element) {
+    sizes s = {1, 30, 200, 8};
+    wf_tensor base = whole_tensor(WF_BF16, WF_SHAPE(2000));
+    wf_tensor x = view_of(&base, 1, WF_SHAPE(1, s.extent, s.inner), NULL);
+    wf_tensor rows = view_of(&base, 303, WF_SHAPE(1, s.count, s.inner), NULL);
+    wf_tensor indices = tensor_of(WF_I64, WF_SHAPE(s.count), draw_indices(UNIFORM, s));
+    check_add(&x, &indices, &rows, 0, NULL);
+    check_select(&rows, &x, &indices, NULL);
+}
+END_TEST
+
+START_TEST(tensors_have_any_strides) {
+    wf_tensor base = whole_tensor(WF_F32, WF_SHAPE(200));
+    wf_tensor x = view_of(&base, 0, WF_SHAPE(2, 5, 3), (int64_t[]){1, 2, 11});
+    wf_tensor rows = view_of(&base, 199, WF_SHAPE(2, 3, 3), (int64_t[]){-40, -1, -5});
+    wf_tensor all = tensor_of(WF_I64, WF_SHAPE(5), NUMBERS(4, 99, -1, 99, 2));
+    wf_tensor indices = view_of(&all, 0, WF_SHAPE(3), (int64_t[]){2});
+    check_add(&x, &indices, &rows, 0, NULL);
+    check_select(&rows, &x, &indices, NULL);
+}
+END_TEST
+
+START_TEST(inputs_are_read_before_an_output_that_overlaps_them) {
+    sizes s = {1, 600, 600, 4};
+    operands o = whole_operands(s, WF_F32, WF_I64, draw_indices(UNIFORM, s));
+    check_add(&o.x, &o.indices, &o.x, 0, NULL);
+    check_select(&o.x, &o.x, &o.indices, NULL);
+}
+END_TEST
+
+// No tensor of that extent is needed to group its indices.
+START_TEST(grouping_is_stable_with_rows_of_64_bits) {
+    enum { COUNT = 1500 };
+    double numbers[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        numbers[i] = (double)((random_below(3) << 32) + random_below(5));
+    wf_tensor indices = tensor_of(WF_I64, WF_SHAPE(COUNT), numbers);
+    wf_tensor x = {.type = WF_U8, .rank = 1, .shape = {(int64_t)3 << 32}};
+    indexed_problem problem = indexed_describe(stream, "group", &x, 0, &indices, NULL);
+    wf_tensor room =
+        device_tensor(WF_U64, WF_SHAPE((int64_t)indexed_grouping_bytes(&problem) / 8), NULL);
+    indexed_groups groups;
+    assert_ok(indexed_group(&problem, room.data, &groups));
+
+    const uint64_t *rows = read_back(&room), *positions = rows + ops_room(WF_U64, COUNT) / 8;
+    for (int i = 0; i < COUNT; i++) {
+        ck_assert(positions[i] < COUNT && (double)rows[i] == numbers[positions[i]]);
+        ck_assert(i == 0 || rows[i - 1] < rows[i] ||
+                  (rows[i - 1] == rows[i] && positions[i - 1] < positions[i]));
+    }
+}
+END_TEST
+
+START_TEST(errors_name_the_argument_and_leave_the_output) {
+    wf_tensor x = tensor_of(WF_F32, WF_SHAPE(3), NUMBERS(1, 2, 3));
+    wf_tensor rows = tensor_of(WF_F32, WF_SHAPE(2), NUMBERS(7, 8));
+    wf_tensor indices = tensor_of(WF_I32, WF_SHAPE(2), NUMBERS(0, 1));
+    wf_tensor matrix = view_of(&indices, 0, WF_SHAPE(1, 2), NULL);
+    wf_tensor folded = view_of(&x, 0, WF_SHAPE(3), (int64_t[]){0});
+    assert_fails(wf_op_select(stream, &rows, &x, 1, &indices), WF_INVALID, "axis: x has rank 1");
+    assert_fails(wf_op_select(stream, &rows, &x, 0, &rows), WF_INVALID, "indices has type f32");
+    assert_fails(wf_op_select(stream, &rows, &x, 0, &matrix), WF_INVALID, "indices has rank 2");
+    assert_fails(wf_op_select(stream, &x, &x, 0, &indices), WF_INVALID, "out has extent 3");
+    assert_fails(wf_op_select_add(stream, &x, 0, &indices, &indices), WF_INVALID,
+                 "values has type i32");
+    assert_fails(wf_op_select_add(stream, &folded, 0, &indices, &rows), WF_INVALID, "x is written");
+    assert_fails(wf_op_select_add(stream, &x, 0, NULL, &rows), WF_INVALID, "indices");
+    assert_numbers(&x, NUMBERS(1, 2, 3), 0);
+    assert_numbers(&rows, NUMBERS(7, 8), 0);
+}
+END_TEST
+
+void add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, select_copies_rows_of_any_width, 0, 2 * LENGTH(selections));
+    tcase_add_loop_test(tests, cases_reach_their_strategies, 0, LENGTH(updates));
+    tcase_add_loop_test(tests, add_is_exact_however_the_indices_are_spread, 0,
+                        LENGTH(updates) * SPREADS);
+    tcase_add_test(tests, add_sorts_a_million_indices);
+    tcase_add_loop_test(tests, add_repeats_its_bits, 0, LENGTH(updates));
+    tcase_add_loop_test(tests, bad_indices_are_reported_and_skipped, 0, LENGTH(updates));
+    tcase_add_loop_test(tests, an_empty_axis_has_no_good_index, 0, 4);
+    tcase_add_test(tests, no_indices_change_nothing);
+    tcase_add_loop_test(tests, values_and_indices_have_any_types, 0, LENGTH(type_pairs));
+    tcase_add_test(tests, a_huge_unsigned_index_is_not_negative);
+    tcase_add_test(tests, tensors_need_only_the_alignment_of_an_element);
+    tcase_add_test(tests, tensors_have_any_strides);
+    tcase_add_test(tests, inputs_are_read_before_an_output_that_overlaps_them);
+    tcase_add_test(tests, grouping_is_stable_with_rows_of_64_bits);
+    tcase_add_test(tests, errors_name_the_argument_and_leave_the_output);
+}
