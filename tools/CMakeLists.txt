@@ -1,0 +1,13 @@
+find_package(OpenMP REQUIRED COMPONENTS C)
+
+# All but main, so that tests can call the parts.
+file(GLOB parts CONFIGURE_DEPENDS bench/*.c io/*.c ops/*.c)
+add_library(weft_tools STATIC ${parts})
+target_include_directories(weft_tools PUBLIC . PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(weft_tools PRIVATE OpenMP::OpenMP_C m)
+
+file(GLOB commands CONFIGURE_DEPENDS cli/*.c)
+add_executable(weft_cli ${commands})
+target_link_libraries(weft_cli PRIVATE weft_tools weft)
+set_target_properties(weft_cli PROPERTIES OUTPUT_NAME weft
+                                          RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,101 @@
+#include "bench/cases.h"
+#include "bench/measure.h"
+#include "cli/commands.h"
+#include "io/files.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct job {
+    const case_row *row;
+    call call;
+} job;
+
+static bool matches(const case_row *row, const char *filter) {
+    return strcmp(row->cells[CASE_GROUP], filter) == 0 ||
+           strcmp(row->cells[CASE_NAME], filter) == 0;
+}
+
+static bool is_wanted(const request *r, const case_row *row) {
+    for (int word = 1; word < r->word_count; word++)
+        if (matches(row, r->words[word]))
+            return true;
+    return r->word_count == 1;
+}
+
+static void check_filters(const request *r, const case_row *rows, int count) {
+    for (int word = 1; word < r->word_count; word++)
+        for (int row = 0; !matches(&rows[row], r->words[word]);)
+            if (++row == count)
+                fail("%s: no group or case is named '%s'", r->words[0], r->words[word]);
+}
+
+// Reads every wanted row first, so that a slip in the last does not waste the run.
+static int plan_jobs(const request *r, const case_row *rows, int count, job *jobs) {
+    int planned = 0;
+    for (const case_row *row = rows; row < rows + count; row++) {
+        if (!is_wanted(r, row))
+            continue;
+        blame(row->places[CASE_OP]);
+        if (find_op(row->cells[CASE_OP]))
+            jobs[planned++] = (job){row, case_call(row)};
+        else
+            report("skipping %s: there is no op '%s'", row->cells[CASE_NAME], row->cells[CASE_OP]);
+    }
+    blame((place){0});
+    if (!planned)
+        fail("%s: none of these cases can run", r->words[0]);
+    return planned;
+}
+
+static void print_row(FILE *file, const char *name, measurement m, double rate) {
+    fprintf(file, isnan(m.microseconds) ? "%s\t-" : "%s\t%.2f", name, m.microseconds);
+    fprintf(file, "\t%.2f\t%s\n", m.fewest_bytes / rate, m.right ? "ok" : "wrong");
+    fflush(file);
+}
+
+// Rows show as they come: on standard output, or as progress if the table goes to a file.
+static bool run_jobs(const request *r, const job *jobs, int count, FILE *table) {
+    wf_stream *stream = open_stream(r);
+    double rate = copy_rate(stream);
+    report("%s, copy %.4g GB/s; times in microseconds",
+           wf_device_describe(wf_stream_device(stream))->product, rate / 1e3);
+    fputs("name\tweft\tfloor\tcheck\n", table);
+    bool all_right = true;
+    for (const job *j = jobs; j < jobs + count; j++) {
+        blame(j->row->places[CASE_NAME]);
+        measurement m = measure(stream, &j->call);
+        print_row(table, j->row->cells[CASE_NAME], m, rate);
+        if (table != stdout)
+            print_row(stderr, j->row->cells[CASE_NAME], m, rate);
+        all_right &= m.right;
+    }
+    blame((place){0});
+    wf_stream_free(stream);
+    return all_right;
+}
+
+int bench_command(const request *r) {
+    size_t size;
+    char *text = read_file(r->words[0], MAX_TEXT_BYTES, &size), *results = NULL;
+    int count;
+    case_row *rows = parse_cases(text, size, r->words[0], &count);
+    check_filters(r, rows, count);
+    job *jobs = allocate((size_t)count, sizeof *jobs);
+    count = plan_jobs(r, rows, count, jobs);
+
+    FILE *table = r->output_count ? open_memstream(&results, &size) : stdout;
+    if (!table)
+        fail("out of host memory");
+    bool all_right = run_jobs(r, jobs, count, table);
+    if (r->output_count) {
+        fclose(table);
+        write_file(r->outputs[0], &(bytes){results, size}, 1);
+    }
+    free(results);
+    free(jobs);
+    free(rows);
+    free(text);
+    return all_right ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,93 @@
+#include "bench/cases.h"
+#include "cli/commands.h"
+#include "io/files.h"
+#include "io/words.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_INSTANCES = 64 };
+
+typedef struct module {
+    wf_instance instances[MAX_INSTANCES];
+    int count;
+} module;
+
+wf_kernel *load_kernel(const char *path) {
+    size_t size;
+    char *text = read_file(path, MAX_TEXT_BYTES, &size);
+    wf_kernel *kernel = required(wf_kernel_parse(text, size, path));
+    free(text);
+    return kernel;
+}
+
+static wf_emit parse_emit(const char *name) {
+    static const char *const names[] = {[WF_EMIT_IR] = "ir",
+                                        [WF_EMIT_LLVM] = "llvm",
+                                        [WF_EMIT_ASSEMBLY] = "asm",
+                                        [WF_EMIT_BINARY] = "binary"};
+    for (int emit = 0; emit < COUNT_OF(names); emit++)
+        if (strcmp(name, names[emit]) == 0)
+            return (wf_emit)emit;
+    refuse("--emit %s: expected ir, llvm, asm or binary", name);
+}
+
+static bool same_instance(const wf_instance *a, const wf_instance *b) {
+    return a->kernel == b->kernel && a->variant.misaligned == b->variant.misaligned &&
+           a->variant.wide == b->variant.wide && a->variant.aliased == b->variant.aliased;
+}
+
+static wf_status collect(const wf_instance *instance, void *context) {
+    module *m = context;
+    for (int at = 0; at < m->count; at++)
+        if (same_instance(&m->instances[at], instance))
+            return WF_OK;
+    if (m->count == MAX_INSTANCES)
+        return wf_error(WF_UNSUPPORTED, "the op has more than %d kernels", MAX_INSTANCES);
+    m->instances[m->count++] = *instance;
+    return WF_OK;
+}
+
+static call parse_op(char *text) {
+    case_row row = {0};
+    for (int column = CASE_OP; column < CASE_COLUMNS; column++)
+        row.cells[column] = strtok_r(NULL, column == CASE_PARAMS ? "\r\n" : " \t\r\n", &text);
+    if (!row.cells[CASE_SHAPE])
+        refuse("--op takes an op, a dtype, a shape and any keys, as in 'sum f32 64x64 axes=1'");
+    return case_call(&row);
+}
+
+// Aligned and far apart. A rehearsal never looks behind them.
+static void *pretend_address(int position) {
+    return (void *)((uintptr_t)(position + 1) << 56); // NOLINT(performance-no-int-to-ptr)
+}
+
+static void rehearse(call c, const char *target, module *m) {
+    for (int input = 0; input < input_count(c.op); input++)
+        c.inputs[input].data = pretend_address(input);
+    c.output.data = pretend_address(c.op->describe_output ? MAX_INPUTS : 0);
+    wf_stream *stream = required(wf_stream_rehearsal(required(wf_device_get(target)), collect, m));
+    require(c.op->run(stream, &c));
+    wf_stream_free(stream);
+}
+
+int dump_command(const request *r) {
+    if (r->word_count == (r->op != NULL))
+        refuse("weft dump takes either a file or --op");
+    wf_dump_options options = {.emit = parse_emit(r->emit ? r->emit : "ir"),
+                               .after = r->after,
+                               .target = r->target ? r->target : "cpu"};
+    if (r->after && options.emit != WF_EMIT_IR)
+        refuse("--after shows Weft's IR, so it does not go with --emit %s", r->emit);
+
+    wf_kernel *kernel = r->op ? NULL : load_kernel(r->words[0]);
+    module m = {.instances = {{.kernel = kernel}}, .count = kernel != NULL};
+    if (r->op)
+        rehearse(parse_op(r->op), options.target, &m);
+    size_t size;
+    char *dump = required(wf_dump(m.instances, m.count, &options, &size));
+    write_file(r->outputs[0], &(bytes){dump, size}, 1);
+    free(dump);
+    wf_kernel_free(kernel);
+    return EXIT_SUCCESS;
+}

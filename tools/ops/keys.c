@@ -1,0 +1,62 @@
+// The KEY=VALUE settings of a call.
+#include "io/fail.h"
+#include "io/words.h"
+#include "ops/table.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+// These describe a benchmark's inputs or concern its peers, so any op may have them.
+static const char benchmark_keys[] = "n dist queries kv_heads deterministic";
+
+void add_key(call *c, const char *name, const char *value) {
+    if (!is_listed(name, c->op->keys) && !is_listed(name, benchmark_keys))
+        refuse("%s has no key '%s'; its keys are: %s", c->op->name, name,
+               *c->op->keys ? c->op->keys : "none");
+    if (text_key(c, name, NULL))
+        refuse("the key '%s' is given twice", name);
+    if (c->key_count == MAX_KEYS)
+        refuse("more than %d keys", MAX_KEYS);
+    c->keys[c->key_count].name = name;
+    c->keys[c->key_count++].value = value;
+}
+
+const char *text_key(const call *c, const char *name, const char *otherwise) {
+    for (int key = 0; key < c->key_count; key++)
+        if (strcmp(c->keys[key].name, name) == 0)
+            return c->keys[key].value;
+    return otherwise;
+}
+
+int64_t integer_key(const call *c, const char *name, int64_t otherwise, int64_t low, int64_t high) {
+    const char *text = text_key(c, name, NULL);
+    int64_t number = otherwise;
+    if (text && (parse_integers(text, '+', &number, 1) < 0 || number < low || number > high))
+        refuse("%s=%s: expected an integer from %" PRId64 " to %" PRId64, name, text, low, high);
+    return number;
+}
+
+static int wrap_axis(const call *c, int64_t axis) {
+    int rank = c->inputs[0].rank;
+    if (axis < -rank || axis >= rank)
+        fail("%s: axis %" PRId64 " is out of range for %s, which has rank %d", c->op->name, axis,
+             c->op->inputs[0], rank);
+    return (int)(axis < 0 ? axis + rank : axis);
+}
+
+int axes_key(const call *c, const char *name, int axes[WF_MAX_RANK]) {
+    const char *text = text_key(c, name, NULL);
+    if (!text)
+        return -1;
+    int64_t numbers[WF_MAX_RANK];
+    int count = parse_integers(text, '+', numbers, WF_MAX_RANK);
+    if (count < 0)
+        refuse("%s=%s: expected up to %d axes joined by +, as in 0+2", name, text, WF_MAX_RANK);
+    for (int at = 0; at < count; at++)
+        axes[at] = wrap_axis(c, numbers[at]);
+    return count;
+}
+
+int axis_key(const call *c, int otherwise) {
+    return wrap_axis(c, integer_key(c, "axis", otherwise, INT32_MIN, INT32_MAX));
+}

@@ -1,0 +1,69 @@
+// The ops that `weft op`, `weft bench` and `weft dump --op` know. To add one, give it a row in its
+// family's file; a new family also needs a line below and one in table.c.
+#ifndef TOOLS_TABLE_H
+#define TOOLS_TABLE_H
+
+#include <stdio.h>
+#include <weft/weft.h>
+
+enum { MAX_INPUTS = 8, MAX_KEYS = 16 };
+
+typedef struct op op;
+
+// One use of an op. Its tensors may be on a device, on the host, or only types and shapes.
+typedef struct call {
+    const op *op;
+    struct {
+        const char *name, *value;
+    } keys[MAX_KEYS];
+    int key_count;
+    wf_tensor inputs[MAX_INPUTS], output;
+    // For the benchmark: where not 0, the input holds indices below this.
+    int64_t index_limits[MAX_INPUTS];
+} call;
+
+struct op {
+    const char *name;
+    const char *inputs[MAX_INPUTS];
+    const char *keys; // separated by spaces
+    // Sets the output's type and shape. NULL if the op updates its first input.
+    void (*describe_output)(call *c);
+    wf_status (*run)(wf_stream *stream, const call *c);
+
+    // Every input starts with the type and shape of the benchmark's case. This corrects that,
+    // unless it is NULL.
+    void (*describe_inputs)(call *c);
+    // These two get host tensors. NULL counts each input and the output once.
+    double (*fewest_bytes)(const call *host);
+    bool (*is_right)(const call *host);
+};
+
+// Each family ends with a zeroed row.
+extern const op indexed_ops[], kernel_ops[], reduce_ops[];
+
+// NULL if there is none.
+const op *find_op(const char *name);
+// The same, but it refuses an unknown name.
+const op *named_op(const char *name);
+void list_ops(FILE *file);
+int input_count(const op *o);
+
+// Sets the output from the inputs and keys; in place, it is the first input itself.
+void describe_output(call *c);
+// Makes the types and shapes that a benchmark case describes. Its keys must be set.
+void describe_case(call *c, const wf_tensor *sample);
+// Frees the inputs and the output of a call whose tensors are on a device.
+void free_device_call(wf_stream *stream, call *c);
+
+// Keys. The call keeps the strings. A name that the op lacks or a malformed value is refused.
+
+void add_key(call *c, const char *name, const char *value);
+const char *text_key(const call *c, const char *name, const char *otherwise);
+int64_t integer_key(const call *c, const char *name, int64_t otherwise, int64_t low, int64_t high);
+// Axes of the first input, joined by +. Negative ones count from the last, and come back wrapped.
+// Returns how many, or -1 if the key is absent.
+int axes_key(const call *c, const char *name, int axes[WF_MAX_RANK]);
+// One such axis.
+int axis_key(const call *c, int otherwise);
+
+#endif
