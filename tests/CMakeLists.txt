@@ -32,3 +32,7 @@ file(GLOB device_suites CONFIGURE_DEPENDS device/*.c)
 foreach(source ${device_suites})
     add_suite(${source} ${devices})
 endforeach()
+
+if(WEFT_TOOLS)
+    add_subdirectory(tools)
+endif()
