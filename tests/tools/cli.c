@@ -106,6 +106,7 @@ static const script scripts[] = {
      0, "name\tcheck\na\tok\n"},
     {BENCH(""), 1, "c.tsv: the file has no cases"},
     {BENCH("g\\ta\\tsum\\tf32\\t9") " other", 1, "no group or case is named 'other'"},
+    {BENCH("g\\ta\\tsum\\tf32\\t9\\t-\\taxes=0"), 1, "c.tsv:2:1: the row has 7 cells"},
     {BENCH("g a sum f32 9"), 1, "c.tsv:2:1: the row has no name"},
     {BENCH("g\\ta\\tsum\\tfloat\\t9"), 1, "c.tsv:2:9: unknown dtype 'float'"},
     {BENCH("g\\ta\\tsum\\tf32\\t9\\taxes=one"), 1, "c.tsv:2:15: axes=one: expected"},

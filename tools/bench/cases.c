@@ -32,14 +32,14 @@ static char *trim(char *cell) {
     return *cell ? cell : NULL;
 }
 
-// Returns false for a line with nothing in it, or a comment.
-static bool split_cells(char *line, char *cells[MAX_CELLS]) {
-    bool filled = false;
+// Returns how many there are up to the last filled one; 0 for a comment.
+static int split_cells(char *line, char *cells[MAX_CELLS]) {
+    int width = 0;
     for (int cell = 0; cell < MAX_CELLS; cell++) {
         cells[cell] = line ? trim(strsep(&line, "\t")) : NULL;
-        filled |= cells[cell] != NULL;
+        width = cells[cell] ? cell + 1 : width;
     }
-    return filled && !(cells[0] && cells[0][0] == '#');
+    return cells[0] && cells[0][0] == '#' ? 0 : width;
 }
 
 static void find_columns(char *const cells[MAX_CELLS], int positions[CASE_COLUMNS]) {
@@ -73,19 +73,24 @@ case_row *parse_cases(char *text, size_t size, const char *path, int *count) {
     if (strncmp(text, "\xEF\xBB\xBF", 3) == 0)
         text += 3;
     case_row *rows = allocate(MAX_CASES, sizeof *rows);
-    int positions[CASE_COLUMNS];
+    int positions[CASE_COLUMNS], header_width = 0;
     *count = -1; // until the header
     for (place start = {path, 1, 1}; text; start.line++) {
         char *line = next_line(&text), *cells[MAX_CELLS];
-        if (!split_cells(line, cells))
+        int width = split_cells(line, cells);
+        if (!width)
             continue;
         blame(start);
         if (*count == MAX_CASES)
             fail("more than %d cases", MAX_CASES);
-        if (*count < 0)
+        if (*count < 0) {
             find_columns(cells, positions);
-        else
+            header_width = width;
+        } else if (width > header_width) {
+            fail("the row has %d cells, but the header has %d", width, header_width);
+        } else {
             rows[*count] = make_row(cells, positions, line, start);
+        }
         ++*count;
     }
     blame((place){0});
