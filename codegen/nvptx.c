@@ -139,7 +139,7 @@ const backend nvptx_backend = {
     // The driver optimizes again, so a short pipeline gives the same code in half the time.
     .passes = "always-inline,globaldce,function(sroa,early-cse<memssa>,simplifycfg,instcombine<no-"
               "verify-fixpoint>,"
-              "jump-threading,loop-mssa(loop-rotate,licm,indvars,loop-unroll-full),sroa,"
+              "jump-threading,loop-mssa(loop-rotate,licm),loop(indvars,loop-unroll-full),sroa,"
               "instcombine<no-verify-fixpoint>,simplifycfg)",
     .global_space = 1,
     .shared_space = 3,
