@@ -88,7 +88,7 @@ static bool too_much(sizes s) {
 
 static const sizes selections[] = {
     {1, 3, 1, 1},    {1, 50, 300, 64}, {1, 100, 1500, 3},      {3, 40, 70, 50},
-    {33, 90, 77, 1}, {1, 4, 3, 5000},  {1, 40000, 20001, 200}, // the last goes by slabs
+    {33, 90, 77, 1}, {1, 4, 3, 5000},  {1, 40000, 20001, 120}, // the last goes by slabs on an H100
 };
 
 START_TEST(select_copies_rows_of_any_width) {
@@ -140,8 +140,8 @@ START_TEST(add_is_exact_however_the_indices_are_spread) {
 }
 END_TEST
 
-START_TEST(add_sorts_a_million_indices) {
-    sizes s = {1, 20000, 1100000, 1};
+START_TEST(add_sorts_enough_indices_for_long_tiles) {
+    sizes s = {1, 20000, 50000 + (int64_t)device->cores * 6200, 1};
     if (too_much(s))
         return;
     operands o = whole_operands(s, WF_F32, WF_I32, draw_indices(UNIFORM, s));
@@ -247,6 +247,33 @@ START_TEST(inputs_are_read_before_an_output_that_overlaps_them) {
 }
 END_TEST
 
+// Only the ends of the table are ever touched.
+START_TEST(a_table_may_need_64_bit_addresses) {
+    int64_t extent = ((int64_t)1 << 31) + 1;
+    wf_tensor x;
+    assert_ok(wf_tensor_new(stream, WF_U8, WF_SHAPE(extent), &x));
+    wf_tensor ends = view_of(&x, 0, WF_SHAPE(2), (int64_t[]){extent - 1});
+    assert_ok(wf_memset(stream, x.data, 1, 1));
+    assert_ok(wf_memset(stream, (char *)x.data + extent - 1, 2, 1));
+    double numbers[200], ones[200];
+    for (int i = 0; i < LENGTH(ones); i++) {
+        numbers[i] = i % 4 ? -1 : 0;
+        ones[i] = 1;
+    }
+    wf_tensor indices = tensor_of(WF_I32, WF_SHAPE(200), numbers);
+    wf_tensor values = tensor_of(WF_U8, WF_SHAPE(200), ones);
+    wf_tensor out = device_tensor(WF_U8, WF_SHAPE(2), NULL);
+    wf_tensor total = device_tensor(WF_U64, 0, NULL, NULL);
+    assert_ok(wf_op_select_add(stream, &x, 0, &indices, &values));
+    indices.shape[0] = 2;
+    assert_ok(wf_op_select(stream, &out, &x, 0, &indices));
+    assert_ok(wf_op_sum(stream, &total, &ends, WF_AXES(0)));
+    wf_tensor_free(stream, &x);
+    assert_numbers(&out, NUMBERS(51, 152), 0);
+    assert_numbers(&total, NUMBERS(203), 0);
+}
+END_TEST
+
 // No tensor of that extent is needed to group its indices.
 START_TEST(grouping_is_stable_with_rows_of_64_bits) {
     enum { COUNT = 1500 };
@@ -294,7 +321,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, cases_reach_their_strategies, 0, LENGTH(updates));
     tcase_add_loop_test(tests, add_is_exact_however_the_indices_are_spread, 0,
                         LENGTH(updates) * SPREADS);
-    tcase_add_test(tests, add_sorts_a_million_indices);
+    tcase_add_test(tests, add_sorts_enough_indices_for_long_tiles);
     tcase_add_loop_test(tests, add_repeats_its_bits, 0, LENGTH(updates));
     tcase_add_loop_test(tests, bad_indices_are_reported_and_skipped, 0, LENGTH(updates));
     tcase_add_loop_test(tests, an_empty_axis_has_no_good_index, 0, 4);
@@ -304,6 +331,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, tensors_need_only_the_alignment_of_an_element);
     tcase_add_test(tests, tensors_have_any_strides);
     tcase_add_test(tests, inputs_are_read_before_an_output_that_overlaps_them);
+    tcase_add_test(tests, a_table_may_need_64_bit_addresses);
     tcase_add_test(tests, grouping_is_stable_with_rows_of_64_bits);
     tcase_add_test(tests, errors_name_the_argument_and_leave_the_output);
 }

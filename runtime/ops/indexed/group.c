@@ -15,8 +15,9 @@ enum {
     COUNT_BATCH = 4,
     // Entries for each thread of a tile. Long tiles write longer stretches, short ones are more.
     SHORT_ITEMS = 4,
-    LONG_ITEMS = 16,
+    LONG_ITEMS = 12,
     LONG_TILES_PER_CORE = 2,
+    SCATTER_BLOCKS_PER_CORE = 3,
     CPU_TILE = 16384,
 };
 _Static_assert((int)RADIX == (int)OPS_THREADS, "a scatter has a thread for each digit");
@@ -230,6 +231,7 @@ static void place_digits(const pass *p, wf_value tallies, wf_value moves, int wa
 static wf_kernel *build_scatter(const void *key) {
     pass p = declare_pass("group_scatter", key);
     wf_kernel *k = p.k;
+    wf_kernel_set_blocks_per_core(k, SCATTER_BLOCKS_PER_CORE);
     wf_type word = p.key->word;
     int warp = p.key->index.warp, warps = OPS_THREADS / warp, items = p.key->tile / OPS_THREADS;
     wf_value tallies = wf_shared(k, "tallies", WF_U32, (int64_t)warps * RADIX);
@@ -239,7 +241,7 @@ static wf_kernel *build_scatter(const void *key) {
     return_if_sorted(&p);
 
     wf_value first = wf_add(wf_mul(wf_warp_id(k), warp * items), wf_add(p.start, wf_lane_id(k)));
-    wf_value row[LONG_ITEMS], slot[LONG_ITEMS], rank[LONG_ITEMS];
+    wf_value row[LONG_ITEMS], position[LONG_ITEMS], slot[LONG_ITEMS], rank[LONG_ITEMS];
     for (int i = 0; i < warps; i++)
         wf_store(tallies, wf_add(thread, i * RADIX), 0);
     indexed_read_strided(&p.reader, first, warp, row, items);
@@ -250,14 +252,14 @@ static wf_kernel *build_scatter(const void *key) {
         slot[i] = wf_add(wf_mul(wf_warp_id(k), RADIX), digit);
         rank[i] = rank_in_warp(&p, tallies, slot[i]);
     }
+    for (int i = 0; i < items; i++)
+        position[i] = position_at(&p, wf_add(first, i * warp));
     wf_barrier(k);
     place_digits(&p, tallies, moves, warps);
     wf_barrier(k);
-    for (int i = 0; i < items; i++) {
-        wf_value position = position_at(&p, wf_add(first, i * warp));
+    for (int i = 0; i < items; i++)
         wf_store(sorted, wf_add(wf_load(tallies, slot[i]), rank[i]),
-                 wf_construct(WF_VALUES(wf_cast(row[i], word), position)));
-    }
+                 wf_construct(WF_VALUES(wf_cast(row[i], word), position[i])));
     wf_barrier(k);
     WF_FOR(k, place, thread, wf_sub(p.end, p.start), OPS_THREADS) {
         wf_value entry = wf_load(sorted, place), entry_row = wf_extract(entry, 0);

@@ -101,12 +101,12 @@ wf_value indexed_read_one(const index_reader *reader, wf_value position) {
 indexed_peers indexed_find_peers(wf_value value, int bits, int warp) {
     wf_kernel *k = wf_kernel_of(value);
     wf_type mask = warp > 32 ? WF_U64 : WF_U32;
-    wf_value all = wf_not(wf_zero(k, mask)), peers = all;
+    wf_value all = wf_not(wf_zero(k, mask)), differ = wf_zero(k, mask);
     for (int bit = 0; bit < bits; bit++) {
-        wf_value set = wf_ne(wf_and(value, 1 << bit), 0);
-        wf_value flip = wf_select(set, 0, all);
-        peers = wf_and(peers, wf_xor(wf_cast(wf_ballot(set), mask), flip));
+        wf_value clear = wf_eq(wf_and(value, 1 << bit), 0);
+        differ = wf_or(differ, wf_xor(wf_cast(wf_ballot(clear), mask), wf_select(clear, all, 0)));
     }
+    wf_value peers = wf_not(differ);
     wf_value from_here = wf_shl(all, wf_cast(wf_lane_id(k), mask));
     return (indexed_peers){wf_and(peers, wf_not(from_here)), wf_and(peers, wf_shl(from_here, 1))};
 }

@@ -8,6 +8,7 @@
 enum {
     BATCH = 4,       // updates in flight, each with the row of x that it may need
     CARRY_BATCH = 8, // carries are too few to fill the device, so latency is all that counts
+    BLOCKS_PER_CORE = 3,
     SHORTEST_CHUNK = 32,
     LONGEST_CHUNK = 256,
     WAVES = 2, // of threads that longer chunks must leave
@@ -70,7 +71,8 @@ static void take_batch(const runs *r, wf_value first, int size) {
         wf_value real = wf_ne(row[i], r->none);
         ends[i] = wf_ne(row[i], row[i + 1]);
         applies[i] = wf_and(wf_and(real, ends[i]), wf_ne(row[i], r->continued));
-        value[i] = ops_load_if(real, r->values, element(r, r->count, source[i]));
+        wf_value exists = wf_or(real, !r->key->carried); // a missing carry was never written
+        value[i] = ops_load_if(exists, r->values, element(r, r->count, source[i]));
         old[i] = ops_load_if(applies[i], r->x, element(r, r->extent, row[i]));
     }
 
@@ -106,9 +108,13 @@ static runs declare_runs(const runs_key *key) {
     wf_kernel *k = ops_kernel(key->carried ? "update_by_carries" : "update_by_runs", OPS_THREADS);
     wf_type vector = wf_vector(key->type, key->lanes), accumulator = ops_accumulator(key->type);
     wf_type totals = wf_vector(accumulator, key->lanes);
+    if (!key->carried)
+        wf_kernel_set_blocks_per_core(k, BLOCKS_PER_CORE);
     runs r = {.k = k, .key = key};
     r.x = wf_buffer(k, "x", vector, WF_READ_WRITE);
-    r.values = wf_buffer(k, "values", key->carried ? totals : vector, WF_READ);
+    // Loads of read-only carries would be put off until after the stores, one wait each.
+    r.values = key->carried ? wf_buffer(k, "values", totals, WF_READ_WRITE)
+                            : wf_buffer(k, "values", vector, WF_READ);
     r.rows = wf_buffer(k, "rows", key->word, WF_READ);
     r.positions = wf_buffer(k, "positions", key->word, WF_READ);
     r.carries = wf_buffer(k, "carries", totals, WF_WRITE);

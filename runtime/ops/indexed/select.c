@@ -4,6 +4,7 @@
 
 enum {
     BATCH = 4,            // units that a GPU thread has in flight
+    BLOCKS_PER_CORE = 6,  // some move rows while others wait for their indices
     NARROWEST_SLAB = 256, // bytes; memory is slow to deliver shorter pieces
     CACHE_SHARE = 3,      // a slab may fill one part in so many of the cache
 };
@@ -59,6 +60,7 @@ static wf_kernel *build_by_rows(const void *key) {
 static wf_kernel *build_by_units(const void *key) {
     selection s = declare_selection(key, OPS_THREADS);
     wf_kernel *k = s.k;
+    wf_kernel_set_blocks_per_core(k, BLOCKS_PER_CORE);
     wf_value slab = wf_scalar(k, "slab_width", WF_INDEX);
     wf_value last = wf_sub(wf_scalar(k, "slab_units", WF_INDEX), 1);
     wf_value first = wf_add(wf_mul(wf_block_id(k), OPS_THREADS * BATCH), wf_thread_id(k));

@@ -185,11 +185,14 @@ static wf_value arrives_last(const engine *e) {
     wf_value last = wf_shared(k, "last", WF_BOOL, 1), tile = wf_block_id(k);
     wf_barrier(k);
     WF_IF(k, wf_eq(wf_thread_id(k), 0)) {
-        wf_value ticket = wf_atomic_add(wf_with(e->tickets, WF_ACQUIRE | WF_RELEASE), tile, 1);
+        wf_fence(k, WF_RELEASE);
+        wf_value ticket = wf_atomic_add(e->tickets, tile, 1);
         wf_value is_last = wf_eq(wf_cast(ticket, WF_INDEX), wf_sub(wf_block_count_on(k, 1), 1));
         wf_store(last, 0, is_last);
-        WF_IF(k, is_last)
+        WF_IF(k, is_last) {
+            wf_fence(k, WF_ACQUIRE);
             wf_atomic_store(e->tickets, tile, 0);
+        }
     }
     wf_barrier(k);
     return wf_load(last, 0);

@@ -4,7 +4,7 @@
 #include "runtime/ops/staging.h"
 
 enum {
-    WAVES = 2,             // of blocks in a split reduction, so that no core waits long for another
+    WAVES = 4,             // of blocks in a split reduction, so that no core waits long for another
     PARTS_PER_MEMBER = 48, // beyond this the last block's merge takes longer than splitting saves
     LONGEST_CHAIN = 16384, // steps into one state, as rounding errors grow with them
     CPU_COLUMN_CHAIN = 512, // rows that stay in cache until the next columns are read
