@@ -335,7 +335,7 @@ bool ir_verify_settings(ir_kernel *k) {
     const int *block = settings->block;
     REQUIRE(strlen(k->name) <= IR_MAX_TEXT, "a kernel's name is over %d bytes long", IR_MAX_TEXT);
     REQUIRE(block[0] > 0 && block[1] > 0 && block[2] > 0 && block[2] <= 64 &&
-                (double)block[0] * block[1] * block[2] <= WF_MAX_THREADS,
+                (double)block[0] * block[1] * block[2] <= (double)WF_MAX_THREADS,
             "a block has 1 to %d threads, and at most 64 on axis 2, not %d x %d x %d",
             WF_MAX_THREADS, block[0], block[1], block[2]);
     REQUIRE(is_vector_width((uint64_t)settings->vector_width) && settings->items &&
