@@ -49,18 +49,18 @@ wf_status ops_copy(wf_stream *stream, const wf_tensor *to, const wf_tensor *from
 static bool needs_copy(const ops_operands *operands, int position) {
     if (!operands->any_strides && !wf_tensor_is_contiguous(operands->at[position]))
         return true;
-    for (int input = 1; position == 0 && input < operands->count; input++)
-        if (wf_tensors_overlap(operands->at[0], operands->at[input]))
+    for (int input = 1; position == 0 && input < OPS_MAX_OPERANDS; input++)
+        if (operands->at[input] && wf_tensors_overlap(operands->at[0], operands->at[input]))
             return true;
     return false;
 }
 
 static wf_status run_from(int position, wf_stream *stream, const ops_operands *operands,
                           ops_body body, const void *context) {
-    while (position < operands->count && !needs_copy(operands, position))
-        position++;
-    if (position == operands->count)
+    if (position >= OPS_MAX_OPERANDS || !operands->at[position])
         return body(stream, operands->at, context);
+    if (!needs_copy(operands, position))
+        return run_from(position + 1, stream, operands, body, context);
 
     const wf_tensor *original = operands->at[position];
     wf_scratch scratch;

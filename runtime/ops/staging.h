@@ -12,9 +12,8 @@ wf_status ops_copy(wf_stream *stream, const wf_tensor *to, const wf_tensor *from
 
 enum { OPS_MAX_OPERANDS = 3 };
 
-// An op's output and then its inputs.
+// An op's output and then its inputs; the rest are NULL.
 typedef struct ops_operands {
-    int count;
     const wf_tensor *at[OPS_MAX_OPERANDS];
     bool updates;     // the output is read too
     bool any_strides; // only overlap calls for a copy

@@ -9,12 +9,12 @@ static double *reference_sum(const wf_tensor *x, unsigned mask, int64_t results)
     const double *numbers = numbers_of(x);
     double *sums = host_memory((size_t)results * sizeof *sums);
     for (int64_t i = 0, count = wf_tensor_count(x); i < count; i++) {
-        int64_t rest = i, result = 0, stride = 1;
-        for (int axis = x->rank - 1; axis >= 0; rest /= x->shape[axis--])
-            if (!(mask >> axis & 1)) {
-                result += rest % x->shape[axis] * stride;
-                stride *= x->shape[axis];
-            }
+        int64_t result = 0, stride = count;
+        for (int axis = 0; axis < x->rank; axis++) {
+            stride /= x->shape[axis];
+            if (!(mask >> axis & 1))
+                result = result * x->shape[axis] + i / stride % x->shape[axis];
+        }
         sums[result] += numbers[i];
     }
     return sums;

@@ -52,9 +52,11 @@ wf_tensor view_of(const wf_tensor *base, int64_t first, int rank, const int64_t 
 }
 
 static int64_t offset_of(const wf_tensor *tensor, int64_t position) {
-    int64_t offset = 0;
-    for (int axis = tensor->rank - 1; axis >= 0; position /= tensor->shape[axis--])
-        offset += position % tensor->shape[axis] * tensor->strides[axis];
+    int64_t offset = 0, step = wf_tensor_count(tensor);
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        step /= tensor->shape[axis];
+        offset += position / step % tensor->shape[axis] * tensor->strides[axis];
+    }
     return offset;
 }
 

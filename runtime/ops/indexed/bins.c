@@ -18,8 +18,8 @@ typedef struct bins_key {
     index_key index;
     const ops_reducer *reducer;
     wf_type type;
-    int16_t row_bits;
-    int16_t split; // there is more than one part
+    uint16_t row_bits;
+    uint16_t split; // there is more than one part
 } bins_key;
 
 // Gives each lane the merge of its own value and those of its peers above. Each round doubles the
@@ -130,7 +130,7 @@ static wf_status launch_bins(const indexed_problem *p, int64_t part_size, wf_arg
     int64_t parts = ops_divide_up(p->count, part_size);
     // Rounding up to an odd number halves the number of kernels, for one more ballot at most.
     int64_t row_bits = p->device->is_gpu ? ops_bit_width(p->extent | 1) | 1 : 0;
-    bins_key key = {p->index, p->reducer, p->x->type, (int16_t)row_bits, parts > 1};
+    bins_key key = {p->index, p->reducer, p->x->type, (uint16_t)row_bits, parts > 1};
     return wf_launch_3d(p->stream, wf_kernel_cached(build_bins, &key, sizeof key),
                         p->outer * p->inner * p->index.warp, parts, 1, INDEX_ARGUMENTS(p),
                         ops_memory(p->x), ops_memory(p->rows), partials, p->inner, part_size,

@@ -20,7 +20,7 @@ enum {
     SCATTER_BLOCKS_PER_CORE = 3,
     CPU_TILE = 16384,
 };
-_Static_assert((int)RADIX == (int)OPS_THREADS, "a scatter has a thread for each digit");
+_Static_assert(1 << DIGIT_BITS == OPS_THREADS, "a scatter has a thread for each digit");
 
 typedef struct pass_key {
     index_key index; // names the op in the first pass only, as the others read rows

@@ -122,6 +122,6 @@ wf_status wf_op_select(wf_stream *stream, const wf_tensor *out, const wf_tensor 
     OPS_TRY(indexed_check(x, &axis, indices, out, "out"));
     if (wf_tensor_count(out) == 0)
         return WF_OK;
-    ops_operands operands = {.count = 3, .at = {out, x, indices}};
+    ops_operands operands = {.at = {out, x, indices}};
     return ops_run_staged(stream, operands, select_contiguous, &axis);
 }

@@ -29,7 +29,7 @@ static wf_status update(wf_stream *stream, request wanted, const wf_tensor *x,
     OPS_TRY(indexed_check(x, &wanted.axis, indices, values, "values"));
     if (wf_tensor_count(values) == 0)
         return WF_OK;
-    ops_operands operands = {3, {x, indices, values}, .updates = true};
+    ops_operands operands = {{x, indices, values}, .updates = true};
     return ops_run_staged(stream, operands, update_contiguous, &wanted);
 }
 

@@ -79,7 +79,7 @@ static wf_value read_input(const engine *e, wf_value step) {
 
 static wf_value absorb_input(const engine *e, wf_value state, wf_value item, wf_value step) {
     int lanes = e->key->lanes;
-    wf_value positions[WF_MAX_LANES];
+    wf_value positions[WF_MAX_LANES] = {0};
     for (int lane = 0; lane < lanes; lane++)
         positions[lane] =
             e->key->across ? step : wf_add(wf_mul(step, lanes), wf_add(e->head, lane));

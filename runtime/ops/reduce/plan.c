@@ -144,6 +144,6 @@ wf_status ops_reduce(wf_stream *stream, const ops_reducer *reducer, const wf_ten
     OPS_TRY(check_result_shape(out, x, wanted.reduces));
     if (wf_tensor_count(out) == 0)
         return WF_OK;
-    ops_operands operands = {2, {out, x}, .any_strides = true};
+    ops_operands operands = {{out, x}, .any_strides = true};
     return ops_run_staged(stream, operands, plan_and_launch, &wanted);
 }
