@@ -1,11 +1,5 @@
 // AMD GPUs.
-#include "codegen/lld.h"
 #include "codegen/lower.h"
-
-#include <errno.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 EMBED(amdgpu_math, MATH_DIRECTORY "/amdgpu.bc");
 
@@ -20,19 +14,6 @@ static void finish_function(lowering *l) {
     add_text_attribute(l, "amdgpu-flat-work-group-size", "%d,%d", threads, threads);
     add_text_attribute(l, "uniform-work-group-size", "true");
     add_module_flag(l, "amdhsa_code_object_version", 500); // the default needs ROCm 6.3
-}
-
-// LLD reads only files, so the object goes in through memory that has a path.
-static wf_status link_code_object(bytes *code) {
-    int file = memfd_create("object", MFD_CLOEXEC);
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
-    wf_status status =
-        file >= 0 && write(file, code->data, code->size) == (ssize_t)code->size
-            ? link_shared_object(path, code)
-            : wf_error(WF_DEVICE_ERROR, "cannot hand the object to LLD: %s", strerror(errno));
-    close(file);
-    return status;
 }
 
 static value fenced(lowering *l, const char *intrinsic, const char *scope_name) {
@@ -99,7 +80,6 @@ const backend amdgpu_backend = {
     .math = amdgpu_math,
     .math_end = amdgpu_math_end,
     .finish_function = finish_function,
-    .link = link_code_object,
     .binary = LLVMObjectFile,
     .thread_id = "llvm.amdgcn.workitem.id",
     .block_id = "llvm.amdgcn.workgroup.id",

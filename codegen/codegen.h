@@ -49,6 +49,9 @@ static inline void free_code(compiled_code *code) {
     free(code->code.data);
 }
 
+// Names LLVM's version and the host's processor.
+const char *compiler_identity(void);
+
 // Host code runs one block a call, with memory of the caller's for its shared arrays.
 typedef void host_entry(const uint64_t *slots, int64_t x, int64_t y, int64_t z, void *shared);
 

@@ -50,9 +50,10 @@ value host_argument(const lowering *l, unsigned which) {
 }
 
 static LLVMTypeRef slot_type(const lowering *l, ir_slot slot) {
-    if (slot.op == IR_BUFFER || (slot.op == IR_FAIL && slot.axis != IR_MAILBOX_SENDER))
+    if (slot.kind == IR_SLOT_BUFFER ||
+        (slot.kind == IR_SLOT_MAILBOX && slot.axis != IR_MAILBOX_SENDER))
         return LLVMPointerTypeInContext(l->context, l->backend->global_space);
-    return int_type(l, slot.op == IR_DYNAMIC_SHARED ? 32 : 8 * wf_type_size(slot.type));
+    return int_type(l, slot.kind == IR_SLOT_SHARED ? 32 : 8 * wf_type_size(slot.type));
 }
 
 // LLVM would move accesses to a noalias buffer across barriers and fences.
@@ -67,7 +68,7 @@ static void describe_buffers(const lowering *l) {
     bool shared_writes = shares_writes(l->k);
     for (unsigned i = 0; i < l->rules->slot_count; i++) {
         ir_slot slot = l->rules->slots[i];
-        if (slot.op != IR_BUFFER)
+        if (slot.kind != IR_SLOT_BUFFER)
             continue;
         const ir_instruction *buffer = ir_at(l->k, l->k->parameters[slot.parameter]);
         LLVMSetValueName2(LLVMGetParam(l->function, i), buffer->text, strlen(buffer->text));
@@ -117,7 +118,7 @@ static void place_shared_arrays(lowering *l) {
         }
     }
     for (unsigned i = 0; i < l->rules->slot_count; i++)
-        if (l->rules->slots[i].op == IR_DYNAMIC_SHARED)
+        if (l->rules->slots[i].kind == IR_SLOT_SHARED)
             l->values[l->k->parameters[l->rules->slots[i].parameter]] =
                 offset_by(l, shared_memory(l), LLVMGetParam(l->function, i), 1);
 }

@@ -2,17 +2,36 @@
 #include "codegen/lower.h"
 
 #include <llvm-c/LLJIT.h>
+#include <pthread.h>
 #include <string.h>
 
 static LLVMTargetMachineRef new_host_machine(const target *t) {
-    (void)t;
     char *triple = LLVMGetDefaultTargetTriple(), *processor = LLVMGetHostCPUName();
     char *features = LLVMGetHostCPUFeatures();
-    LLVMTargetMachineRef machine = new_machine(triple, processor, features);
+    LLVMTargetMachineRef machine =
+        t->portable ? new_machine(triple, "", "") : new_machine(triple, processor, features);
     LLVMDisposeMessage(triple);
     LLVMDisposeMessage(processor);
     LLVMDisposeMessage(features);
     return machine;
+}
+
+static char identity[8192];
+
+static void find_identity(void) {
+    unsigned major, minor, patch;
+    LLVMGetVersion(&major, &minor, &patch);
+    char *processor = LLVMGetHostCPUName(), *features = LLVMGetHostCPUFeatures();
+    snprintf(identity, sizeof identity, "LLVM %u.%u.%u %s %s", major, minor, patch, processor,
+             features);
+    LLVMDisposeMessage(processor);
+    LLVMDisposeMessage(features);
+}
+
+const char *compiler_identity(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_identity);
+    return identity;
 }
 
 // Wraps the kernel in a host_entry. Inlining keeps what its arguments' attributes say.

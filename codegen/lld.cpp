@@ -9,21 +9,26 @@
 
 LLD_HAS_DRIVER(elf)
 
-wf_status link_shared_object(const char *object_path, bytes *out) {
+wf_status link_shared_object(bytes *code, bool self_contained) {
     static std::mutex mutex; // LLD keeps its state in globals
     std::lock_guard<std::mutex> lock(mutex);
-    // LLD writes only to a path that it can make files beside; "-" is the process's own output.
+    // LLD works only on files. It replaces its output whole, so one path serves both ways.
     llvm::SmallString<128> path;
-    if (std::error_code error = llvm::sys::fs::createTemporaryFile("weft", "hsaco", path))
+    int file;
+    if (std::error_code error = llvm::sys::fs::createTemporaryFile("weft", "o", file, path))
         return wf_error(WF_DEVICE_ERROR, "no temporary file for LLD: %s", error.message().c_str());
     llvm::FileRemover remover(path);
+    llvm::raw_fd_ostream object(file, true);
+    object.write(code->data, code->size);
+    object.close();
+    object.clear_error(); // LLD will report the short file
     std::string log;
     llvm::raw_string_ostream log_stream(log);
-    lld::Result result = lld::lldMain(
-        {"ld.lld", "-shared", "--no-undefined", "--threads=1", object_path, "-o", path.c_str()},
-        log_stream, log_stream, {{lld::Gnu, &lld::elf::link}});
+    lld::Result result = lld::lldMain({"ld.lld", "-shared", self_contained ? "-zdefs" : "-zundefs",
+                                       "--threads=1", path.c_str(), "-o", path.c_str()},
+                                      log_stream, log_stream, {{lld::Gnu, &lld::elf::link}});
     auto linked = llvm::MemoryBuffer::getFile(path);
     if (result.retCode || !linked)
         return wf_error(WF_DEVICE_ERROR, "LLD failed: %s", log.c_str());
-    return copy_bytes(out, (*linked)->getBufferStart(), (*linked)->getBufferSize());
+    return copy_bytes(code, (*linked)->getBufferStart(), (*linked)->getBufferSize());
 }

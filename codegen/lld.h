@@ -7,8 +7,8 @@
 extern "C" {
 #endif
 
-// Links one ELF object into a shared object.
-wf_status link_shared_object(const char *object_path, bytes *out);
+// Replaces an ELF object with the shared object made of it.
+wf_status link_shared_object(bytes *code, bool self_contained);
 
 #ifdef __cplusplus
 }

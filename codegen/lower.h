@@ -23,8 +23,6 @@ typedef struct backend {
 
     // Gives the kernel's function its calling convention and attributes.
     void (*finish_function)(lowering *l);
-    // Makes what the driver loads from an object file; may be NULL.
-    wf_status (*link)(bytes *code);
     LLVMCodeGenFileType binary;
 
     // The rest is for targets with threads. Ids are i32, and these intrinsics lack only the axis.

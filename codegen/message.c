@@ -4,7 +4,8 @@
 #include <string.h>
 
 ir_slot mailbox_slot(int part) {
-    return (ir_slot){.op = IR_FAIL, .axis = (uint8_t)part, .source = WF_U64, .type = WF_U64};
+    return (ir_slot){
+        .kind = IR_SLOT_MAILBOX, .axis = (uint8_t)part, .source = WF_U64, .type = WF_U64};
 }
 
 static value word(const lowering *l, int64_t number) {

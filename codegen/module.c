@@ -1,4 +1,5 @@
 // Drives LLVM: lowers the kernels, links in the math that they call, optimizes and emits.
+#include "codegen/lld.h"
 #include "codegen/lower.h"
 
 #include <llvm-c/Analysis.h>
@@ -89,7 +90,9 @@ static wf_status emit_module(const lowering *l, LLVMTargetMachineRef machine, wf
         return llvm_failed(text);
     status = copy_bytes(out, LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer));
     LLVMDisposeMemoryBuffer(buffer);
-    return !status && emit == WF_EMIT_BINARY && l->backend->link ? l->backend->link(out) : status;
+    bool for_amd = l->target->family == AMDGPU_FAMILY;
+    bool links = emit == WF_EMIT_BINARY && (for_amd || l->target->portable);
+    return !status && links ? link_shared_object(out, for_amd) : status;
 }
 
 static void begin_module(lowering *l, LLVMTargetMachineRef machine) {

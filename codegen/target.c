@@ -12,21 +12,21 @@ enum {
 
 // clang-format off
 const target targets[] = {
-    // name     family         PTX  features  warp  shared  cores  threads  cache
-    {"cpu",     HOST_FAMILY,    0,  0,        32,   256,      1,   1024,     8},
-    {"sm_70",   NVPTX_FAMILY,  70,  VOLTA,    32,    96,     80,   2048,     6},
-    {"sm_75",   NVPTX_FAMILY,  70,  VOLTA,    32,    64,     40,   1024,     4},
-    {"sm_80",   NVPTX_FAMILY,  74,  AMPERE,   32,   163,    108,   2048,    40},
-    {"sm_86",   NVPTX_FAMILY,  74,  AMPERE,   32,    99,     82,   1536,     6},
-    {"sm_89",   NVPTX_FAMILY,  78,  AMPERE,   32,    99,    128,   1536,    72},
-    {"sm_90",   NVPTX_FAMILY,  81,  HOPPER,   32,   227,    132,   2048,    50},
-    {"sm_100",  NVPTX_FAMILY,  86,  HOPPER,   32,   227,    148,   2048,   126},
-    {"sm_120",  NVPTX_FAMILY,  87,  HOPPER,   32,    99,    170,   1536,    96},
-    {"gfx90a",  AMDGPU_FAMILY,  0,  RADEON,   64,    64,    104,   2048,     8},
-    {"gfx942",  AMDGPU_FAMILY,  0,  RADEON,   64,    64,    304,   2048,     4},
-    {"gfx950",  AMDGPU_FAMILY,  0,  RADEON,   64,   160,    256,   2048,     4},
-    {"gfx1100", AMDGPU_FAMILY,  0,  RADEON,   32,    64,     48,   2048,     6},
-    {"gfx1201", AMDGPU_FAMILY,  0,  RADEON,   32,    64,     32,   2048,     8},
+    // name     family         PTX  features  warp  shared  cores  threads  cache  portable
+    {"cpu",     HOST_FAMILY,    0,  0,        32,   256,      1,   1024,     8,  false},
+    {"sm_70",   NVPTX_FAMILY,  70,  VOLTA,    32,    96,     80,   2048,     6,  false},
+    {"sm_75",   NVPTX_FAMILY,  70,  VOLTA,    32,    64,     40,   1024,     4,  false},
+    {"sm_80",   NVPTX_FAMILY,  74,  AMPERE,   32,   163,    108,   2048,    40,  false},
+    {"sm_86",   NVPTX_FAMILY,  74,  AMPERE,   32,    99,     82,   1536,     6,  false},
+    {"sm_89",   NVPTX_FAMILY,  78,  AMPERE,   32,    99,    128,   1536,    72,  false},
+    {"sm_90",   NVPTX_FAMILY,  81,  HOPPER,   32,   227,    132,   2048,    50,  false},
+    {"sm_100",  NVPTX_FAMILY,  86,  HOPPER,   32,   227,    148,   2048,   126,  false},
+    {"sm_120",  NVPTX_FAMILY,  87,  HOPPER,   32,    99,    170,   1536,    96,  false},
+    {"gfx90a",  AMDGPU_FAMILY,  0,  RADEON,   64,    64,    104,   2048,     8,  false},
+    {"gfx942",  AMDGPU_FAMILY,  0,  RADEON,   64,    64,    304,   2048,     4,  false},
+    {"gfx950",  AMDGPU_FAMILY,  0,  RADEON,   64,   160,    256,   2048,     4,  false},
+    {"gfx1100", AMDGPU_FAMILY,  0,  RADEON,   32,    64,     48,   2048,     6,  false},
+    {"gfx1201", AMDGPU_FAMILY,  0,  RADEON,   32,    64,     32,   2048,     8,  false},
     {0},
 };
 // clang-format on

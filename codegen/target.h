@@ -14,6 +14,7 @@ typedef struct target {
     int warp_size, shared_kib;
     // Of a typical card, for planning without one.
     int cores, threads_per_core, cache_mib;
+    bool portable; // host code is a shared object for any processor, not an object for this one
 } target;
 
 // Oldest first within a family; ends with a null name.

@@ -4,15 +4,23 @@ bool ir_has_slot(const ir_kernel *k, ir_value v) {
     return ir_has(k, v, IR_AT_LAUNCH | IR_IS_PARAMETER);
 }
 
+static const uint8_t kinds[IR_OP_COUNT] = {
+    [IR_SCALAR] = IR_SLOT_NUMBER,      [IR_LEN] = IR_SLOT_NUMBER,
+    [IR_BUFFER] = IR_SLOT_BUFFER,      [IR_DYNAMIC_SHARED] = IR_SLOT_SHARED,
+    [IR_EXTENT] = IR_SLOT_EXTENT,      [IR_STRIDE] = IR_SLOT_STRIDE,
+    [IR_ORIGIN] = IR_SLOT_ORIGIN,      [IR_GLOBAL_SIZE] = IR_SLOT_SIZE,
+    [IR_BLOCK_COUNT] = IR_SLOT_BLOCKS,
+};
+
 ir_slot ir_slot_of(const ir_kernel *k, ir_value v) {
     ir_slot slot = {.type = (uint8_t)(ir_has(k, v, IR_MEMORY) ? WF_U64 : ir_type(k, v))};
     if (ir_is(k, v, IR_DIVISOR_MAGIC) || ir_is(k, v, IR_DIVISOR_SHIFT)) {
-        slot.divisor = (uint8_t)ir_at(k, v)->op;
+        slot.divisor = ir_is(k, v, IR_DIVISOR_MAGIC) ? IR_SLOT_MAGIC : IR_SLOT_SHIFT;
         v = ir_operand(k, v, 0);
         v = ir_is(k, v, IR_CAST) ? ir_operand(k, v, 0) : v;
     }
     const ir_instruction *in = ir_at(k, v);
-    slot.op = (uint8_t)in->op;
+    slot.kind = kinds[in->op];
     slot.source = slot.divisor ? (uint8_t)in->type : slot.type;
     slot.axis = ir_ops[in->op].attributes & IR_AXIS ? (uint8_t)in->number : 0;
     for (int i = 0; i < k->parameter_count; i++)
@@ -23,15 +31,14 @@ ir_slot ir_slot_of(const ir_kernel *k, ir_value v) {
 
 static uint64_t given(const ir_launch *launch, ir_slot slot) {
     const ir_argument *argument = &launch->arguments[slot.parameter];
-    switch (slot.op) {
-    case IR_SCALAR:
-    case IR_LEN: return argument->number;
-    case IR_EXTENT: return (uint64_t)argument->shape[slot.axis];
-    case IR_STRIDE: return (uint64_t)argument->strides[slot.axis];
-    case IR_ORIGIN: return (uint64_t)argument->origin;
-    case IR_GLOBAL_SIZE: return (uint64_t)launch->size[slot.axis];
-    case IR_BLOCK_COUNT: return (uint64_t)launch->blocks[slot.axis];
-    case IR_FAIL: return launch->mailbox[slot.axis];
+    switch (slot.kind) {
+    case IR_SLOT_NUMBER: return argument->number;
+    case IR_SLOT_EXTENT: return (uint64_t)argument->shape[slot.axis];
+    case IR_SLOT_STRIDE: return (uint64_t)argument->strides[slot.axis];
+    case IR_SLOT_ORIGIN: return (uint64_t)argument->origin;
+    case IR_SLOT_SIZE: return (uint64_t)launch->size[slot.axis];
+    case IR_SLOT_BLOCKS: return (uint64_t)launch->blocks[slot.axis];
+    case IR_SLOT_MAILBOX: return launch->mailbox[slot.axis];
     default: return argument->address;
     }
 }
@@ -41,7 +48,8 @@ uint64_t ir_slot_value(const ir_launch *launch, ir_slot slot) {
     if (!slot.divisor)
         return bits;
     uint64_t divisor[3] = {ir_convert(slot.type, slot.source, ir_truncate(slot.source, bits))};
-    return ir_evaluate(slot.divisor, slot.type, slot.type, divisor);
+    return ir_evaluate(slot.divisor == IR_SLOT_MAGIC ? IR_DIVISOR_MAGIC : IR_DIVISOR_SHIFT,
+                       slot.type, slot.type, divisor);
 }
 
 size_t ir_static_shared_bytes(const ir_kernel *k) {

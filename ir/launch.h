@@ -31,12 +31,26 @@ typedef struct ir_launch {
     ir_argument arguments[WF_MAX_PARAMETERS];
 } ir_launch;
 
+// Kernel folders store these numbers, so new kinds go last.
+typedef enum ir_slot_kind {
+    IR_SLOT_NUMBER, // a scalar, or a length
+    IR_SLOT_BUFFER,
+    IR_SLOT_SHARED,
+    IR_SLOT_EXTENT,
+    IR_SLOT_STRIDE,
+    IR_SLOT_ORIGIN,
+    IR_SLOT_SIZE,
+    IR_SLOT_BLOCKS,
+    IR_SLOT_MAILBOX,
+} ir_slot_kind;
+
+enum { IR_SLOT_ITSELF, IR_SLOT_MAGIC, IR_SLOT_SHIFT };
+
 // One number that a kernel takes from its launch. Compiled code has an argument for each.
 typedef struct ir_slot {
-    uint8_t op; // that asks for it; IR_FAIL for a part of the mailbox
-    uint8_t parameter, axis;
+    uint8_t kind, parameter, axis;
     uint8_t source, type; // it is cast from one to the other...
-    uint8_t divisor;      // ...and then given to this op, unless that is IR_NONE
+    uint8_t divisor;      // ...before it is taken as a divisor, if it is
 } ir_slot;
 
 // Whether a value comes from the launch, and if so through which slot.

@@ -2,10 +2,16 @@
 // their work before a call returns.
 #include "runtime/device.h"
 
+#include <dlfcn.h>
+#include <elf.h>
+#include <errno.h>
 #include <omp.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum { HUGE_PAGE = 1 << 21, TASKS_PER_CORE = 16 };
+
+#define ALONE_SECONDS 30e-6
 
 // A forked child has none of the parent's workers, so they are sent home first.
 static void before_fork(void) {
@@ -20,7 +26,7 @@ static wf_status open_stream(wf_stream *stream) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, prepare_for_forks);
     stream->mail = calloc(IR_MAIL_WORDS, sizeof *stream->mail);
-    return stream->mail ? WF_OK : wf_error(WF_OUT_OF_MEMORY, "out of host memory");
+    return stream->mail ? WF_OK : out_of_host_memory();
 }
 
 static void close_stream(wf_stream *stream) {
@@ -60,33 +66,103 @@ static wf_status set(wf_stream *stream, void *memory, int byte, size_t bytes) {
     return WF_OK;
 }
 
+// Code from a kernel folder is a shared object, which needs no LLVM. The loader knows it by its
+// path, so the file stays open to keep that path its own.
+static wf_status load_shared_object(program *p) {
+    const bytes *code = &p->compiled.code;
+    char path[32];
+    p->file = memfd_create(p->compiled.rules.symbol, MFD_CLOEXEC);
+    if (p->file < 0 || write(p->file, code->data, code->size) != (ssize_t)code->size) {
+        wf_error(WF_DEVICE_ERROR, "cannot load kernel '%s': %s", p->name, strerror(errno));
+        close(p->file);
+        return WF_DEVICE_ERROR;
+    }
+    // It was linked without the libraries that it calls.
+    dlopen("libm.so.6", RTLD_NOW | RTLD_GLOBAL);
+    dlopen("libgcc_s.so.1", RTLD_NOW | RTLD_GLOBAL);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", p->file);
+    p->module = dlopen(path, RTLD_NOW);
+    p->function = p->module ? dlsym(p->module, p->compiled.rules.symbol) : NULL;
+    if (p->function)
+        return WF_OK;
+    close(p->file);
+    return wf_error(WF_DEVICE_ERROR, "cannot load kernel '%s': %s", p->name, dlerror());
+}
+
+static bool is_shared_object(const program *p) {
+    return ((const Elf64_Ehdr *)(const void *)p->compiled.code.data)->e_type == ET_DYN;
+}
+
 static wf_status load_compiled(program *p, const ir_kernel *source) {
-    wf_status status = compile_program(p, source);
-    return status ? status : load_host_code(&p->compiled, &p->module, &p->entry);
+    (void)source;
+    return is_shared_object(p) ? load_shared_object(p)
+                               : load_host_code(&p->compiled, &p->module, &p->entry);
 }
 
 static void unload_compiled(program *p) {
-    unload_host_code(p->module);
+    if (is_shared_object(p)) {
+        dlclose(p->module);
+        close(p->file);
+    } else {
+        unload_host_code(p->module);
+    }
+}
+
+typedef struct job {
+    const program *program;
+    const int64_t *blocks;
+    uint64_t slots[MAX_SLOTS];
+    char *shared; // for each worker in turn
+    size_t shared_bytes;
+} job;
+
+static void run_block(const job *j, int64_t block, int worker) {
+    int64_t wide = j->blocks[0], high = j->blocks[1];
+    j->program->entry(j->slots, block % wide, block / wide % high, block / wide / high,
+                      j->shared + (size_t)worker * j->shared_bytes);
+}
+
+static int64_t task_size(int64_t blocks, int workers) {
+    return (blocks - 1) / ((int64_t)workers * TASKS_PER_CORE) + 1;
 }
 
 // Workers take blocks in order, so a block may wait for an earlier one, as on a GPU.
+static void run_on_workers(const job *j, int64_t first, int64_t end, int workers) {
+#pragma omp parallel for num_threads(workers) \
+    schedule(monotonic : dynamic, task_size(end - first, workers))
+    for (int64_t block = first; block < end; block++)
+        run_block(j, block, omp_get_thread_num());
+}
+
+// Waking the workers can cost more than a small launch, and on a busy machine much more. So a
+// program whose blocks were quick last time starts alone, and calls for help if it runs long.
+static void run_blocks(const job *j, int workers) {
+    int64_t blocks = j->blocks[0] * j->blocks[1] * j->blocks[2], done = 0;
+    _Atomic(float) *pace = (_Atomic(float) *)&j->program->seconds_per_block;
+    double start = omp_get_wtime();
+    bool alone = workers == 1 || (double)blocks * *pace < ALONE_SECONDS;
+    for (; done < blocks && alone; done++) {
+        run_block(j, done, 0);
+        alone = workers == 1 || done & (done + 1) || omp_get_wtime() - start < ALONE_SECONDS;
+    }
+    if (done < blocks)
+        run_on_workers(j, done, blocks, workers);
+    *pace = (float)((omp_get_wtime() - start) / (double)blocks);
+}
+
 static wf_status launch_compiled(wf_stream *stream, const program *p, const ir_launch *launch) {
-    uint64_t slots[MAX_SLOTS];
+    job j;
+    j.program = p;
+    j.blocks = launch->blocks;
     for (uint32_t i = 0; i < p->compiled.rules.slot_count; i++)
-        slots[i] = ir_slot_value(launch, p->compiled.rules.slots[i]);
-    int64_t wide = launch->blocks[0], high = launch->blocks[1],
-            blocks = wide * high * launch->blocks[2];
-    int workers = blocks < omp_get_max_threads() ? (int)blocks : omp_get_max_threads();
-    int64_t task = (blocks - 1) / ((int64_t)workers * TASKS_PER_CORE) + 1;
-    size_t shared_bytes = (launch->shared_bytes / ALLOCATION_ALIGNMENT + 1) * ALLOCATION_ALIGNMENT;
+        j.slots[i] = ir_slot_value(launch, p->compiled.rules.slots[i]);
+    j.shared_bytes = (launch->shared_bytes / ALLOCATION_ALIGNMENT + 1) * ALLOCATION_ALIGNMENT;
+    int workers = omp_get_max_threads();
     wf_scratch shared;
-    wf_status status = wf_scratch_begin(stream, (size_t)workers * shared_bytes, &shared);
-    if (status)
-        return status;
-#pragma omp parallel for num_threads(workers) schedule(monotonic : dynamic, task) if (workers > 1)
-    for (int64_t block = 0; block < blocks; block++)
-        p->entry(slots, block % wide, block / wide % high, block / wide / high,
-                 (char *)shared.memory + (size_t)omp_get_thread_num() * shared_bytes);
+    if (wf_scratch_begin(stream, (size_t)workers * j.shared_bytes, &shared))
+        return wf_last_status();
+    j.shared = shared.memory;
+    run_blocks(&j, workers);
     wf_scratch_end(stream, &shared);
     return WF_OK;
 }
@@ -112,7 +188,7 @@ static wf_status launch_interpreted(wf_stream *stream, const program *p, const i
     if (out && !fclose(out) && failure.size)
         note_failure(stream, p, failure.data);
     free(failure.data);
-    return ran ? WF_OK : wf_error(WF_OUT_OF_MEMORY, "out of host memory");
+    return ran ? WF_OK : out_of_host_memory();
 }
 
 #define HOST_MEMORY                                                             \

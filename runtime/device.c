@@ -58,7 +58,7 @@ static wf_status describe(wf_device *device, const char *name) {
         return describe_host(device, cpu ? &cpu_driver : &interpreter_driver,
                              cpu ? cpu : interpreter);
     if (cuda && is_ordinal(cuda))
-        return cuda_describe(device, (int)strtol(cuda, NULL, 10));
+        return cuda_describe(device, (int)strtol(cuda, NULL, 10), NULL);
     const target *t = find_target(name);
     if (!t)
         return wf_error(WF_INVALID, "there is no device '%s'; try cpu, interp, cuda or cuda:1",
@@ -68,28 +68,40 @@ static wf_status describe(wf_device *device, const char *name) {
     return WF_OK;
 }
 
-static wf_device *find_or_add(const char *name) {
-    for (wf_device *known = devices; known; known = known->next)
-        if (strcmp(known->name, name) == 0)
-            return known;
-    wf_device *device = calloc(1, sizeof *device);
-    if (device ? describe(device, name) : wf_error(WF_OUT_OF_MEMORY, "out of host memory")) {
-        free(device);
-        return NULL;
+// With a context, describes the GPU of that ordinal rather than going by the name.
+static wf_device *find_or_add(const char *name, int ordinal, void *context) {
+    pthread_mutex_lock(&mutex);
+    wf_device *device = devices;
+    while (device && strcmp(device->name, name) != 0)
+        device = device->next;
+    wf_device *added = device ? NULL : calloc(1, sizeof *added);
+    if (!device && !(!added    ? out_of_host_memory()
+                     : context ? cuda_describe(added, ordinal, context)
+                               : describe(added, name))) {
+        snprintf(added->name, sizeof added->name, "%s", name);
+        added->info.name = added->name;
+        added->next = devices;
+        device = devices = added;
+    } else {
+        free(added);
     }
-    snprintf(device->name, sizeof device->name, "%s", name);
-    device->info.name = device->name;
-    device->next = devices;
-    return devices = device;
+    pthread_mutex_unlock(&mutex);
+    return device;
 }
 
 wf_device *wf_device_get(const char *name) {
-    if (!name)
-        return wf_device_at(0);
-    pthread_mutex_lock(&mutex);
-    wf_device *device = find_or_add(strcmp(name, "cuda") == 0 ? "cuda:0" : name);
-    pthread_mutex_unlock(&mutex);
-    return device;
+    return name ? find_or_add(strcmp(name, "cuda") == 0 ? "cuda:0" : name, 0, NULL)
+                : wf_device_at(0);
+}
+
+wf_device *wf_device_from_context(void *context) {
+    int ordinal;
+    unsigned long long id;
+    if (cuda_identify(context, &ordinal, &id))
+        return NULL;
+    char name[sizeof devices->name];
+    snprintf(name, sizeof name, id ? "cuda:%d@%llu" : "cuda:%d", ordinal, id);
+    return find_or_add(name, ordinal, id ? context : NULL);
 }
 
 wf_device *wf_device_at(int position) {
@@ -107,4 +119,11 @@ wf_device *wf_device_at(int position) {
 
 const wf_device_info *wf_device_describe(const wf_device *device) {
     return device ? &device->info : NULL;
+}
+
+size_t wf_device_free_bytes(wf_device *device) {
+    if (!device || !device->driver)
+        return 0;
+    return device->driver->gpu ? device->driver->gpu->free_bytes(device)
+                               : (size_t)sysconf(_SC_AVPHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
 }

@@ -4,20 +4,49 @@
 
 #include "codegen/codegen.h"
 #include "frontend/builder.h"
+#include "ir/fingerprint.h"
 
-// A kernel, made ready for one device and one variant.
+#include <weft/cache.h>
+#include <weft/embed.h>
+
+// A kernel, made ready for one device and one variant. Equal kernels share it.
 typedef struct program {
-    struct program *next;
     wf_device *device;
     wf_variant variant;
-    const char *name;
+    fingerprint key;
     compiled_code compiled;
     void *module;
     union {
         void *function;
         host_entry *entry;
     };
+    int file;                         // that a host module was loaded through
+    _Atomic(float) seconds_per_block; // of the host's latest launch
+    int users;
+    struct program *next;
+    char name[];
 } program;
+
+// What only GPUs need. On the host, work is done when its call returns.
+typedef struct gpu_driver {
+    // Turns what LLVM made into what the driver loads fastest.
+    wf_status (*assemble)(program *p);
+    // Whether work put on the stream now may later run beside its other work.
+    bool (*is_capturing)(wf_stream *stream);
+    size_t (*free_bytes)(wf_device *device);
+    wf_status (*pin)(wf_device *device, size_t bytes, void **memory);
+    void (*unpin)(wf_device *device, void *memory);
+    wf_status (*record_event)(wf_stream *stream, void **event);
+    void (*free_event)(wf_device *device, void *event);
+    bool (*event_is_done)(wf_device *device, void *event);
+    wf_status (*wait_for_event)(wf_device *device, void *event);
+    wf_status (*follow_event)(wf_stream *stream, void *event);
+    wf_status (*time_events)(wf_device *device, void *start, void *end, double *seconds);
+    wf_status (*begin_capture)(wf_stream *stream);
+    wf_status (*end_capture)(wf_stream *stream, void **graph);
+    wf_status (*launch_graph)(wf_stream *stream, void *graph);
+    void (*free_graph)(wf_device *device, void *graph);
+} gpu_driver;
 
 // The calls on a stream are made with its lock held.
 typedef struct driver {
@@ -28,9 +57,11 @@ typedef struct driver {
     void (*free)(wf_stream *stream, void *memory);
     wf_status (*copy)(wf_stream *stream, void *to, const void *from, size_t bytes);
     wf_status (*set)(wf_stream *stream, void *memory, int byte, size_t bytes);
-    wf_status (*load)(program *p, const ir_kernel *source);
-    void (*unload)(program *p); // once its launches are done
     wf_status (*launch)(wf_stream *stream, const program *p, const ir_launch *launch);
+    wf_status (*load)(program *p, const ir_kernel *source);
+    void (*finish)(wf_device *device); // waits for all its streams; may be NULL
+    void (*unload)(program *p);
+    const gpu_driver *gpu;
 } driver;
 
 struct wf_device {
@@ -39,7 +70,9 @@ struct wf_device {
     target target;
     int ordinal;
     void *context, *pool;
+    bool borrowed; // the context is the user's, who may destroy it
     char name[32], product[96];
+    char identity[32]; // of the hardware and the driver, as far as they shape the code
     struct wf_device *next;
 };
 
@@ -47,14 +80,18 @@ struct wf_stream {
     wf_device *device;
     const driver *driver;
     pthread_mutex_t mutex; // recursive, so that an op can hold it over its launches
-    void *handle;
+    void *handle, *own_handle;
     uint64_t *mail;            // in host memory that the device can write
     struct stream_memory *own; // in device memory
     size_t scratch_used;
-    char *failure; // for the next wait to report
+    wf_allocator allocator;
+    char *failure;       // for the next wait to report
+    wf_graph *recording; // between wf_capture_begin and its end
+    struct wf_stream *next;
+    // Of a rehearsal
     wf_observer observe;
     void *observer_context;
-    struct wf_stream *next;
+    char *folder;
 };
 
 enum { STREAM_SCRATCH_BYTES = 1 << 22, ALLOCATION_ALIGNMENT = 256 };
@@ -67,22 +104,29 @@ typedef struct stream_memory {
 
 extern const driver cpu_driver, interpreter_driver;
 
+static inline wf_status out_of_host_memory(void) {
+    wf_error(WF_OUT_OF_MEMORY, "out of host memory");
+    return WF_OUT_OF_MEMORY;
+}
+
 // device.c
 wf_device_info describe_target(const target *t);
 
-// cuda.c: fails with WF_UNSUPPORTED if there is no driver, or no such device.
-wf_status cuda_describe(wf_device *device, int ordinal);
+// cuda.c
 
-// program.c
+// Fails with WF_UNSUPPORTED if there is no driver, or no such device. A NULL context means the
+// primary one.
+wf_status cuda_describe(wf_device *device, int ordinal, void *context);
+// The ordinal of a context's device, and a number that no other context of this process has,
+// or 0 for the primary one.
+wf_status cuda_identify(void *context, int *ordinal, unsigned long long *id);
 
-// The options for the passes, when they work for a target.
-pass_options options_for(const target *t, wf_variant variant);
-// Runs the passes and LLVM.
-wf_status compile_program(program *p, const ir_kernel *source);
+// study.c
 
 // What launches need to know of a kernel, worked out once.
 typedef struct compiled_kernel {
-    _Atomic(program *) programs;
+    _Atomic(struct held_program *) programs;
+    fingerprint fingerprint;
     bool whole_blocks, always_wide;
     size_t shared_bytes;
     // For each parameter, over all the types that it is read or written as
@@ -93,9 +137,26 @@ static inline bool needs_wide_index(int64_t number) {
     return number > IR_MAX_NARROW || number < -IR_MAX_NARROW;
 }
 
+// The instance that aligned, separate and modest arguments need, once the kernel has been studied.
+static inline wf_instance usual_instance(wf_kernel *kernel) {
+    const compiled_kernel *study = kernel ? kernel->compiled : NULL;
+    return (wf_instance){kernel, {.wide = study && study->always_wide}};
+}
+
 // Both return NULL on failure.
 compiled_kernel *study_kernel(wf_kernel *kernel);
 const program *find_program(wf_kernel *kernel, wf_device *device, wf_variant variant);
+
+// program.c
+
+// The options for the passes, when they work for a target.
+pass_options options_for(const target *t, wf_variant variant);
+// Runs the passes and LLVM. Free `out` even after a failure.
+wf_status compile_kernel(const ir_kernel *source, wf_variant variant, const target *t,
+                         compiled_code *out);
+// A loaded program, from the nearest place that has it; NULL on failure.
+program *acquire_program(const wf_kernel *kernel, wf_device *device, wf_variant variant);
+void release_program(program *p);
 
 // mail.c
 
@@ -109,12 +170,20 @@ void note_failure(wf_stream *stream, const program *sender, const char *text);
 
 // Opens a stream with the device, driver and so on of `like`.
 wf_stream *new_stream(wf_stream like);
-// Collects any mail that could name a program which is about to be freed.
-void flush_mail(const wf_device *device);
+// Whether any of the device's streams has mail that is not yet read.
+bool any_mail(const wf_device *device);
+wf_status no_stream(void);
+wf_status unlock(wf_stream *stream, wf_status status);
+
+// The status of a call made with the stream's lock held.
+#define LOCKED(stream, call) \
+    (!(stream) ? no_stream() : (pthread_mutex_lock(&(stream)->mutex), unlock(stream, call)))
 
 // tensor.c
 
 // The offsets of a tensor's lowest and highest element; false if they overflow.
 bool find_span(const wf_tensor *tensor, int64_t *lowest, int64_t *highest);
+// Checks all but the data.
+wf_status check_geometry(const wf_tensor *tensor, const char *argument);
 
 #endif

@@ -53,14 +53,14 @@ static wf_status dump_ir(const wf_instance *instances, int count, const char *af
             written = ir_print(out, instances[i].kernel->ir);
     }
     written &= out && !fclose(out);
-    return written ? status : wf_error(WF_OUT_OF_MEMORY, "out of host memory");
+    return written ? status : out_of_host_memory();
 }
 
 static wf_status dump_code(const wf_instance *instances, int count, wf_emit emit, const target *t,
                            bytes *code) {
     ir_kernel **kernels = (ir_kernel **)calloc((size_t)count + 1, sizeof(ir_kernel *));
     if (!kernels)
-        return wf_error(WF_OUT_OF_MEMORY, "out of host memory");
+        return out_of_host_memory();
     wf_status status = WF_OK;
     for (int i = 0; i < count && !status; i++) {
         pass_options options = options_for(t, instances[i].variant);
@@ -107,6 +107,6 @@ char *wf_dump(const wf_instance *instances, int count, const wf_dump_options *op
 }
 
 char *wf_kernel_dump(wf_kernel *kernel, const wf_dump_options *options, size_t *size) {
-    const compiled_kernel *study = study_kernel(kernel);
-    return wf_dump(&(wf_instance){kernel, {.wide = study && study->always_wide}}, 1, options, size);
+    wf_instance usual = usual_instance(study_kernel(kernel) ? kernel : NULL);
+    return usual.kernel ? wf_dump(&usual, 1, options, size) : NULL;
 }

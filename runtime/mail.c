@@ -26,9 +26,9 @@ static int write_record(FILE *out, const uint64_t *record) {
 
 // Kernels may still be running, so a "no" holds only for those that have finished.
 bool has_mail(const wf_stream *stream) {
-    return stream->mail && (__atomic_load_n(&stream->mail[IR_MAIL_FAILURE], __ATOMIC_RELAXED) ||
-                            __atomic_load_n(&stream->mail[IR_MAIL_PRINTS], __ATOMIC_RELAXED) ||
-                            __atomic_load_n(&stream->mail[IR_MAIL_LOST], __ATOMIC_RELAXED));
+    return stream->mail && (__atomic_load_n(&stream->mail[IR_MAIL_FAILURE], __ATOMIC_ACQUIRE) ||
+                            __atomic_load_n(&stream->mail[IR_MAIL_PRINTS], __ATOMIC_ACQUIRE) ||
+                            __atomic_load_n(&stream->mail[IR_MAIL_LOST], __ATOMIC_ACQUIRE));
 }
 
 wf_status collect_mail(wf_stream *stream) {
@@ -44,12 +44,12 @@ wf_status collect_mail(wf_stream *stream) {
         char text[4 * IR_MAX_TEXT] = "";
         FILE *out = fmemopen(text, sizeof text - 1, "w");
         if (!out)
-            return wf_error(WF_OUT_OF_MEMORY, "out of host memory");
+            return out_of_host_memory();
         write_record(out, &mail[IR_MAIL_FAILURE]);
         fclose(out);
         note_failure(stream, sender_of(&mail[IR_MAIL_FAILURE]), text);
     }
     for (int word = 0; word < end; word++)
-        __atomic_store_n(&mail[word], 0, __ATOMIC_RELAXED);
+        __atomic_store_n(&mail[word], 0, __ATOMIC_RELEASE);
     return stream->driver->set(stream, stream->own->claims, 0, sizeof stream->own->claims);
 }

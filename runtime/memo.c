@@ -32,7 +32,7 @@ wf_kernel *wf_kernel_cached(wf_kernel_builder build, const void *key, size_t key
         return found;
     memo *m = malloc(sizeof *m + key_size);
     if (!m) {
-        wf_error(WF_OUT_OF_MEMORY, "out of host memory");
+        out_of_host_memory();
         return NULL;
     }
     *m = (memo){.next = head, .build = build, .key_size = key_size};

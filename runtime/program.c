@@ -1,122 +1,160 @@
-// The programs that a kernel has been compiled to. Finding one takes no lock.
+// The process's loaded programs, and the search for one that it lacks.
+#include "build_id.h"
+#include "runtime/cache/cache.h"
 #include "runtime/device.h"
+
+// Programs whose kernels were freed stay loaded, in case an equal kernel comes.
+enum { MOST_IDLE = 64 };
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static program *programs; // the idle ones among them stand in order of release, newest first
+static wf_cache_counters counters;
+
+static void count(uint64_t *counter) {
+    pthread_mutex_lock(&mutex);
+    ++*counter;
+    pthread_mutex_unlock(&mutex);
+}
+
+wf_cache_counters wf_cache_count(void) {
+    pthread_mutex_lock(&mutex);
+    wf_cache_counters now = counters;
+    pthread_mutex_unlock(&mutex);
+    return now;
+}
 
 pass_options options_for(const target *t, wf_variant variant) {
     return (pass_options){.variant = variant, .warp_size = t->warp_size, .features = t->features};
 }
 
-wf_status compile_program(program *p, const ir_kernel *source) {
-    pass_options options = options_for(&p->device->target, p->variant);
+wf_status compile_kernel(const ir_kernel *source, wf_variant variant, const target *t,
+                         compiled_code *out) {
+    *out = (compiled_code){0};
+    pass_options options = options_for(t, variant);
     ir_kernel *lowered = run_pipeline(source, &options);
-    if (!lowered)
-        return wf_last_status();
-    wf_status status = generate_code(&lowered, 1, &p->device->target, WF_EMIT_BINARY, &p->compiled);
+    wf_status status =
+        lowered ? generate_code(&lowered, 1, t, WF_EMIT_BINARY, out) : wf_last_status();
     ir_kernel_free(lowered);
+    if (!status)
+        count(&counters.compiles);
     return status;
 }
 
-static void release(compiled_kernel *compiled) {
-    for (program *p = compiled->programs, *next; p; p = next) {
-        next = p->next;
-        p->device->driver->unload(p);
-        if (p->compiled.messages.size)
-            flush_mail(p->device);
-        free_code(&p->compiled);
-        free(p);
-    }
-    free(compiled);
+static fingerprint key_for(fingerprint kernel, const wf_device *device, wf_variant variant) {
+    const target *t = &device->target;
+    fingerprint key = mix(portable_key(kernel, variant, t), &t->ptx_version, sizeof t->ptx_version);
+    return mix_text(mix_text(mix_text(key, BUILD_ID), compiler_identity()), device->identity);
 }
 
-static void study_parameter(compiled_kernel *c, const ir_kernel *k, int position) {
-    ir_value parameter = k->parameters[position];
-    size_t *smallest = &c->smallest_element[position], *alignment = &c->alignment[position];
-    *smallest = wf_type_size(ir_type(k, parameter));
-    *alignment = wf_type_size(wf_type_scalar(ir_type(k, parameter)));
-    for (ir_value v = parameter; v < k->count && ir_has(k, parameter, IR_MEMORY); v++) {
-        ir_value memory = ir_is(k, v, IR_REINTERPRET) ? v : ir_operand(k, v, 0);
-        if (ir_root(k, memory) != parameter)
-            continue;
-        wf_type element = ir_type(k, memory);
-        // An atomic on a vector may be done lane by lane.
-        size_t size = wf_type_size(ir_has(k, v, IR_ATOMIC) ? wf_type_scalar(element) : element);
-        *smallest = size < *smallest ? size : *smallest;
-        if (ir_has(k, v, IR_ATOMIC) && size > *alignment)
-            *alignment = size;
+static wf_status fetch_or_compile(program *p, const wf_kernel *kernel) {
+    const wf_device *device = p->device;
+    if (cache_fetch(p->key, &p->compiled)) {
+        count(&counters.disk_hits);
+        return WF_OK;
     }
+    wf_status status =
+        folders_fetch(kernel->compiled->fingerprint, p->variant, &device->target, &p->compiled);
+    bool shipped = p->compiled.code.data;
+    if (shipped)
+        count(&counters.folder_hits);
+    else if (!status)
+        status = compile_kernel(kernel->ir, p->variant, &device->target, &p->compiled);
+    if (!status && device->driver->gpu)
+        status = device->driver->gpu->assemble(p);
+    if (!status && (device->driver->gpu || !shipped))
+        cache_store(p->key, &p->compiled);
+    return status;
 }
 
-static compiled_kernel *new_study(const ir_kernel *k) {
-    compiled_kernel *c = calloc(1, sizeof *c);
-    if (!c) {
-        wf_error(WF_OUT_OF_MEMORY, "out of host memory");
-        return NULL;
-    }
-    c->whole_blocks =
-        ir_find(k, 1, k->count, IR_KNOWS_BLOCKS) && k->settings.items == 1 && !k->settings.serial;
-    for (ir_value v = 1; v < k->count; v++) {
-        const ir_instruction *in = ir_at(k, v);
-        if (in->op == IR_CONSTANT && wf_type_scalar(in->type) == WF_INDEX)
-            c->always_wide |= needs_wide_index((int64_t)in->number);
-        // An index is counted at its usual width, and a serial kernel's arrays stand for threads
-        // too.
-        if (in->op == IR_SHARED && !k->settings.serial)
-            c->shared_bytes += ir_shared_size(
-                wf_type_scalar(in->type) == WF_INDEX ? ir_with_scalar(in->type, WF_I32) : in->type,
-                in->number);
-    }
-    for (int position = 0; position < k->parameter_count; position++)
-        study_parameter(c, k, position);
-    return c;
+static void free_program(program *p) {
+    free_code(&p->compiled);
+    free(p);
 }
 
-compiled_kernel *study_kernel(wf_kernel *kernel) {
-    if (finish_kernel(kernel))
-        return NULL;
-    if (!kernel->compiled) {
-        pthread_mutex_lock(&kernel->mutex);
-        if (!kernel->compiled) {
-            kernel->release = release;
-            kernel->compiled = new_study(kernel->ir);
-        }
-        pthread_mutex_unlock(&kernel->mutex);
-    }
-    return kernel->compiled;
-}
-
-static const program *look_up(const compiled_kernel *c, const wf_device *device,
-                              wf_variant variant) {
-    const program *p = c->programs;
-    while (p && (p->device != device || p->variant.misaligned != variant.misaligned ||
-                 p->variant.wide != variant.wide || p->variant.aliased != variant.aliased))
+static program *share(const wf_device *device, fingerprint key) {
+    pthread_mutex_lock(&mutex);
+    program *p = programs;
+    while (p && (p->device != device || !XXH128_isEqual(p->key, key)))
         p = p->next;
+    if (p) {
+        p->users++;
+        counters.memory_hits++;
+    }
+    pthread_mutex_unlock(&mutex);
     return p;
 }
 
-static const program *add_program(wf_kernel *kernel, wf_device *device, wf_variant variant) {
-    compiled_kernel *c = kernel->compiled;
-    program *p = malloc(sizeof *p);
-    if (!p) {
-        wf_error(WF_OUT_OF_MEMORY, "out of host memory");
-        return NULL;
-    }
-    *p = (program){
-        .next = c->programs, .device = device, .variant = variant, .name = kernel->ir->name};
-    if (device->driver->load(p, kernel->ir)) {
-        free_code(&p->compiled);
-        free(p);
-        return NULL;
-    }
-    c->programs = p;
-    return p;
+static void enlist(program *p) {
+    pthread_mutex_lock(&mutex);
+    p->next = programs;
+    programs = p;
+    pthread_mutex_unlock(&mutex);
 }
 
-const program *find_program(wf_kernel *kernel, wf_device *device, wf_variant variant) {
-    const program *p = look_up(kernel->compiled, device, variant);
+program *acquire_program(const wf_kernel *kernel, wf_device *device, wf_variant variant) {
+    fingerprint key = key_for(kernel->compiled->fingerprint, device, variant);
+    // The interpreter keeps the kernel's own places, which equal kernels do not share.
+    bool interpreted = device->driver == &interpreter_driver;
+    program *p = !interpreted && cache_keeps_memory() ? share(device, key) : NULL;
     if (p)
         return p;
-    pthread_mutex_lock(&kernel->mutex);
-    p = look_up(kernel->compiled, device, variant);
-    p = p ? p : add_program(kernel, device, variant);
-    pthread_mutex_unlock(&kernel->mutex);
+    size_t name_size = strlen(kernel->ir->name) + 1;
+    p = malloc(sizeof *p + name_size);
+    if (!p) {
+        out_of_host_memory();
+        return NULL;
+    }
+    *p = (program){.device = device, .variant = variant, .key = key, .users = 1};
+    memcpy(p->name, kernel->ir->name, name_size);
+    if ((!interpreted && fetch_or_compile(p, kernel)) || device->driver->load(p, kernel->ir)) {
+        free_program(p);
+        return NULL;
+    }
+    enlist(p);
     return p;
+}
+
+// Takes out the idle program that has waited longest, if there are too many.
+static program *take_surplus(int most_idle) {
+    pthread_mutex_lock(&mutex);
+    program **oldest = NULL;
+    for (program **link = &programs; *link; link = &(*link)->next)
+        if (!(*link)->users && (--most_idle < 0 || (*link)->device->borrowed))
+            oldest = link;
+    program *p = oldest ? *oldest : NULL;
+    if (p)
+        *oldest = p->next;
+    pthread_mutex_unlock(&mutex);
+    return p;
+}
+
+static void leave(program *p) {
+    pthread_mutex_lock(&mutex);
+    program **link = &programs;
+    while (*link != p)
+        link = &(*link)->next;
+    *link = p->next;
+    p->next = programs;
+    programs = p;
+    p->users--;
+    pthread_mutex_unlock(&mutex);
+}
+
+void release_program(program *released) {
+    leave(released);
+    for (program *p; (p = take_surplus(cache_keeps_memory() ? MOST_IDLE : 0));) {
+        if (p->device->driver->finish)
+            p->device->driver->finish(p->device);
+        if (p->module)
+            p->device->driver->unload(p);
+        p->module = NULL;
+        if (p->compiled.messages.size && any_mail(p->device)) {
+            // Unread mail may name it. With no key it serves no kernel, and goes at a later
+            // release.
+            p->key = (fingerprint){0};
+            enlist(p);
+            return;
+        }
+        free_program(p);
+    }
 }

@@ -4,15 +4,11 @@
 static pthread_mutex_t list_mutex = PTHREAD_MUTEX_INITIALIZER;
 static wf_stream *streams;
 
-static wf_status no_stream(void) {
+wf_status no_stream(void) {
     return wf_error(WF_INVALID, "the stream is NULL");
 }
 
-// The value of a call made with the stream's lock held.
-#define LOCKED(stream, call) \
-    (!(stream) ? no_stream() : (pthread_mutex_lock(&(stream)->mutex), unlock(stream, call)))
-
-static wf_status unlock(wf_stream *stream, wf_status status) {
+wf_status unlock(wf_stream *stream, wf_status status) {
     pthread_mutex_unlock(&stream->mutex);
     return status;
 }
@@ -28,6 +24,8 @@ static wf_status open_stream(wf_stream *stream) {
     stream->own = status ? NULL : memory;
     if (!status)
         status = own->set(stream, stream->own->counters, 0, zeroed);
+    if (!status) // the work to come may go on another handle
+        status = own->wait(stream);
     if (status)
         own->close_stream(stream);
     return status;
@@ -36,7 +34,7 @@ static wf_status open_stream(wf_stream *stream) {
 wf_stream *new_stream(wf_stream like) {
     wf_stream *stream = malloc(sizeof *stream);
     if (!stream) {
-        wf_error(WF_OUT_OF_MEMORY, "out of host memory");
+        out_of_host_memory();
         return NULL;
     }
     *stream = like;
@@ -60,6 +58,21 @@ wf_stream *wf_stream_new(wf_device *device) {
                : NULL;
 }
 
+wf_stream *wf_stream_wrap(wf_device *device, void *handle) {
+    if (device && device->driver && !device->driver->gpu && handle) {
+        wf_error(WF_INVALID, "%s has no streams to wrap", device->name);
+        return NULL;
+    }
+    wf_stream *stream = wf_stream_new(device);
+    if (stream)
+        stream->handle = handle;
+    return stream;
+}
+
+void *wf_stream_handle(const wf_stream *stream) {
+    return stream && stream->driver->gpu ? stream->handle : NULL;
+}
+
 static wf_status drain(wf_stream *stream) {
     wf_status status = stream->driver->wait(stream);
     return status ? status : collect_mail(stream);
@@ -68,6 +81,8 @@ static wf_status drain(wf_stream *stream) {
 void wf_stream_free(wf_stream *stream) {
     if (!stream)
         return;
+    if (stream->recording)
+        wf_graph_free(wf_capture_end(stream));
     LOCKED(stream, drain(stream));
     pthread_mutex_lock(&list_mutex);
     wf_stream **link = &streams;
@@ -79,15 +94,17 @@ void wf_stream_free(wf_stream *stream) {
     stream->driver->close_stream(stream);
     pthread_mutex_destroy(&stream->mutex);
     free(stream->failure);
+    free(stream->folder);
     free(stream);
 }
 
-void flush_mail(const wf_device *device) {
+bool any_mail(const wf_device *device) {
+    bool found = false;
     pthread_mutex_lock(&list_mutex);
-    for (wf_stream *stream = streams; stream; stream = stream->next)
-        if (stream->device == device && has_mail(stream))
-            LOCKED(stream, drain(stream));
+    for (const wf_stream *stream = streams; stream; stream = stream->next)
+        found |= stream->device == device && has_mail(stream);
     pthread_mutex_unlock(&list_mutex);
+    return found;
 }
 
 wf_device *wf_stream_device(const wf_stream *stream) {
@@ -95,6 +112,8 @@ wf_device *wf_stream_device(const wf_stream *stream) {
 }
 
 static wf_status wait_and_report(wf_stream *stream) {
+    if (stream->recording)
+        return wf_error(WF_INVALID, "a stream cannot be waited for while it is captured");
     wf_status status = drain(stream);
     if (!status && stream->failure)
         status = wf_error(WF_KERNEL_FAILED, "%s", stream->failure);
@@ -130,27 +149,20 @@ wf_status wf_memset(wf_stream *stream, void *memory, int byte, size_t bytes) {
     return LOCKED(stream, bytes ? stream->driver->set(stream, memory, byte, bytes) : WF_OK);
 }
 
-// Small requests are stacked in the stream's own memory, which its order keeps from being shared.
-wf_status wf_scratch_begin(wf_stream *stream, size_t bytes, wf_scratch *scratch) {
-    if (!stream)
-        return no_stream();
-    pthread_mutex_lock(&stream->mutex);
-    *scratch = (wf_scratch){stream->own->scratch + stream->scratch_used, stream->own->counters};
-    if (bytes < STREAM_SCRATCH_BYTES - stream->scratch_used) {
-        stream->scratch_used +=
-            (bytes + ALLOCATION_ALIGNMENT - 1) / ALLOCATION_ALIGNMENT * ALLOCATION_ALIGNMENT;
-        return WF_OK;
-    }
-    scratch->memory = wf_allocate(stream, bytes);
-    return scratch->memory ? WF_OK : unlock(stream, wf_last_status());
+void *wf_pinned_allocate(wf_device *device, size_t bytes) {
+    if (!device)
+        return NULL;
+    void *memory = NULL;
+    bytes = bytes ? bytes : 1;
+    if (device->driver && device->driver->gpu)
+        return device->driver->gpu->pin(device, bytes, &memory) ? NULL : memory;
+    return posix_memalign(&memory, ALLOCATION_ALIGNMENT, bytes) && out_of_host_memory() ? NULL
+                                                                                        : memory;
 }
 
-void wf_scratch_end(wf_stream *stream, wf_scratch *scratch) {
-    uintptr_t offset = (uintptr_t)scratch->memory - (uintptr_t)stream->own->scratch;
-    if (offset < STREAM_SCRATCH_BYTES)
-        stream->scratch_used = offset;
+void wf_pinned_free(wf_device *device, void *memory) {
+    if (memory && device->driver && device->driver->gpu)
+        device->driver->gpu->unpin(device, memory);
     else
-        wf_free(stream, scratch->memory);
-    *scratch = (wf_scratch){0};
-    pthread_mutex_unlock(&stream->mutex);
+        free(memory);
 }

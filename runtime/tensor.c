@@ -61,7 +61,7 @@ bool wf_tensors_overlap(const wf_tensor *a, const wf_tensor *b) {
 // Leaves room to multiply a count or an offset by any element's size.
 #define MOST_ELEMENTS (INT64_C(1) << 56)
 
-static wf_status check_geometry(const wf_tensor *tensor, const char *argument) {
+wf_status check_geometry(const wf_tensor *tensor, const char *argument) {
     if (!ir_is_data(tensor->type) || wf_type_lanes(tensor->type) > 1 || tensor->type == WF_INDEX)
         return wf_error(WF_INVALID, "%s: a tensor cannot hold %s", argument,
                         wf_type_name(tensor->type));

@@ -32,6 +32,8 @@ file(GLOB device_suites CONFIGURE_DEPENDS device/*.c)
 foreach(source ${device_suites})
     add_suite(${source} ${devices})
 endforeach()
+add_suite(runtime/cache.c cpu cuda)
+add_suite(runtime/contexts.c cuda)
 
 if(WEFT_TOOLS)
     add_subdirectory(tools)

@@ -33,6 +33,8 @@ WF_API wf_device *wf_device_get(const char *name);
 WF_API wf_device *wf_device_at(int position);
 // What a planner needs to know of a device.
 WF_API const wf_device_info *wf_device_describe(const wf_device *device);
+// The memory that no process has taken yet.
+WF_API size_t wf_device_free_bytes(wf_device *device);
 
 // Streams: work on one stream runs in order. On a GPU, calls return before their work is done.
 

@@ -2,7 +2,9 @@
 #ifndef WEFT_WEFT_H
 #define WEFT_WEFT_H
 
+#include <weft/cache.h>
 #include <weft/dump.h>
+#include <weft/embed.h>
 #include <weft/kernel.h>
 #include <weft/ops.h>
 #include <weft/runtime.h>

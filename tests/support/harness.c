@@ -128,6 +128,7 @@ static void end_test(void) {
 }
 
 int main(int count, char **arguments) {
+    setenv("WEFT_CACHE_DIR", "", 1); // so that tests compile, and leave the user's cache alone
     if (count > 1) {
         wf_device *wanted = wf_device_get(arguments[1]);
         stream = wf_stream_new(wanted);

@@ -1,0 +1,131 @@
+// What the runtime keeps with a kernel: facts for its launches, and its programs. Finding one of
+// those takes no lock.
+#include "runtime/device.h"
+
+typedef struct held_program {
+    struct held_program *next;
+    program *program;
+} held_program;
+
+static void release(compiled_kernel *compiled) {
+    for (held_program *held = compiled->programs, *next; held; held = next) {
+        next = held->next;
+        release_program(held->program);
+        free(held);
+    }
+    free(compiled);
+}
+
+static void study_parameter(compiled_kernel *c, const ir_kernel *k, int position) {
+    ir_value parameter = k->parameters[position];
+    size_t *smallest = &c->smallest_element[position], *alignment = &c->alignment[position];
+    *smallest = wf_type_size(ir_type(k, parameter));
+    *alignment = wf_type_size(wf_type_scalar(ir_type(k, parameter)));
+    for (ir_value v = parameter; v < k->count && ir_has(k, parameter, IR_MEMORY); v++) {
+        ir_value memory = ir_is(k, v, IR_REINTERPRET) ? v : ir_operand(k, v, 0);
+        if (ir_root(k, memory) != parameter)
+            continue;
+        wf_type element = ir_type(k, memory);
+        // An atomic on a vector may be done lane by lane.
+        size_t size = wf_type_size(ir_has(k, v, IR_ATOMIC) ? wf_type_scalar(element) : element);
+        *smallest = size < *smallest ? size : *smallest;
+        if (ir_has(k, v, IR_ATOMIC) && size > *alignment)
+            *alignment = size;
+    }
+}
+
+static compiled_kernel *new_study(const ir_kernel *k) {
+    compiled_kernel *c = calloc(1, sizeof *c);
+    if (!c || !ir_fingerprint(k, &c->fingerprint)) {
+        free(c);
+        out_of_host_memory();
+        return NULL;
+    }
+    c->whole_blocks =
+        ir_find(k, 1, k->count, IR_KNOWS_BLOCKS) && k->settings.items == 1 && !k->settings.serial;
+    for (ir_value v = 1; v < k->count; v++) {
+        const ir_instruction *in = ir_at(k, v);
+        if (in->op == IR_CONSTANT && wf_type_scalar(in->type) == WF_INDEX)
+            c->always_wide |= needs_wide_index((int64_t)in->number);
+        // An index is counted at its usual width, and a serial kernel's arrays stand for threads
+        // too.
+        if (in->op == IR_SHARED && !k->settings.serial)
+            c->shared_bytes += ir_shared_size(
+                wf_type_scalar(in->type) == WF_INDEX ? ir_with_scalar(in->type, WF_I32) : in->type,
+                in->number);
+    }
+    for (int position = 0; position < k->parameter_count; position++)
+        study_parameter(c, k, position);
+    return c;
+}
+
+compiled_kernel *study_kernel(wf_kernel *kernel) {
+    if (finish_kernel(kernel))
+        return NULL;
+    if (!kernel->compiled) {
+        pthread_mutex_lock(&kernel->mutex);
+        if (!kernel->compiled) {
+            kernel->release = release;
+            kernel->compiled = new_study(kernel->ir);
+        }
+        pthread_mutex_unlock(&kernel->mutex);
+    }
+    return kernel->compiled;
+}
+
+static const program *look_up(const compiled_kernel *c, const wf_device *device,
+                              wf_variant variant) {
+    for (const held_program *held = c->programs; held; held = held->next) {
+        const program *p = held->program;
+        if (p->device == device && p->variant.misaligned == variant.misaligned &&
+            p->variant.wide == variant.wide && p->variant.aliased == variant.aliased)
+            return p;
+    }
+    return NULL;
+}
+
+static const program *add_program(wf_kernel *kernel, wf_device *device, wf_variant variant) {
+    held_program *held = malloc(sizeof *held);
+    if (!held)
+        out_of_host_memory();
+    program *p = held ? acquire_program(kernel, device, variant) : NULL;
+    if (!p) {
+        free(held);
+        return NULL;
+    }
+    *held = (held_program){kernel->compiled->programs, p};
+    kernel->compiled->programs = held;
+    return p;
+}
+
+const program *find_program(wf_kernel *kernel, wf_device *device, wf_variant variant) {
+    const program *p = look_up(kernel->compiled, device, variant);
+    if (p)
+        return p;
+    pthread_mutex_lock(&kernel->mutex);
+    p = look_up(kernel->compiled, device, variant);
+    p = p ? p : add_program(kernel, device, variant);
+    pthread_mutex_unlock(&kernel->mutex);
+    return p;
+}
+
+static wf_status prepare_instance(const wf_instance *instance, void *context) {
+    wf_device *device = context;
+    if (!device->driver)
+        return wf_error(WF_UNSUPPORTED, "%s is a target, and there is no device to run it",
+                        device->name);
+    return find_program(instance->kernel, device, instance->variant) ? WF_OK : wf_last_status();
+}
+
+wf_status wf_prepare(wf_device *device, wf_kernel *kernel) {
+    if (!device)
+        return wf_error(WF_INVALID, "the device is NULL");
+    if (!study_kernel(kernel))
+        return wf_last_status();
+    wf_instance usual = usual_instance(kernel);
+    return prepare_instance(&usual, device);
+}
+
+wf_stream *wf_stream_preparing(wf_device *device) {
+    return wf_stream_rehearsal(device, prepare_instance, device);
+}
