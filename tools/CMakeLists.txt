@@ -11,3 +11,9 @@ add_executable(weft_cli ${commands})
 target_link_libraries(weft_cli PRIVATE weft_tools weft)
 set_target_properties(weft_cli PROPERTIES OUTPUT_NAME weft
                                           RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# These call the CUDA driver themselves, through the library's private table of it.
+foreach(name kernels latency)
+    add_executable(bench_${name} bench/cuda/${name}.c)
+    target_link_libraries(bench_${name} PRIVATE weft_tools weft_internal)
+endforeach()

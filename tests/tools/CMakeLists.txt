@@ -28,3 +28,11 @@ foreach(device cpu cuda)
     add_command_test(small_cases@${device} ${on_device} $<TARGET_FILE:weft_cli> bench
                      ${PROJECT_SOURCE_DIR}/tools/bench/small.tsv --device)
 endforeach()
+
+if(TARGET cuda_graph_example)
+    add_command_test(example_cuda_graph@cuda ${PROJECT_BINARY_DIR}/examples/cuda_graph)
+endif()
+if(NOT WEFT_SANITIZE)
+    add_command_test(example_pytorch sh -c [[python3 -c 'import torch' || exit 77 && python3 "$0" "$1"]]
+                     ${PROJECT_SOURCE_DIR}/examples/pytorch.py $<TARGET_FILE:weft>)
+endif()

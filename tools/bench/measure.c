@@ -1,5 +1,6 @@
 #include "bench/measure.h"
 
+#include "bench/clock.h"
 #include "bench/draw.h"
 #include "io/fail.h"
 #include "io/tensors.h"
@@ -7,43 +8,14 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
-typedef wf_status (*runner)(wf_stream *stream, const call *c);
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec * 1e6 + (double)time.tv_nsec / 1e3;
+static wf_status run_op(wf_stream *stream, const void *context) {
+    const call *c = context;
+    return c->op->run(stream, c);
 }
 
-// Microseconds for each of `count` calls, queued back to back before one wait.
-static double time_batch(wf_stream *stream, runner run, const call *c, int count) {
-    double start = now();
-    for (int turn = 0; turn < count; turn++)
-        require(run(stream, c));
-    require(wf_wait(stream));
-    return (now() - start) / count;
-}
-
-static int compare_times(const void *first, const void *second) {
-    double a = *(const double *)first, b = *(const double *)second;
-    return (a > b) - (a < b);
-}
-
-// The median of five batches of about 20 ms. A call of over 100 ms is steady enough for one.
-static double time_calls(wf_stream *stream, runner run, const call *c) {
-    enum { BATCHES = 5 };
-    time_batch(stream, run, c, 1);
-    double once = time_batch(stream, run, c, 1), times[BATCHES];
-    int count = (int)fmax(1, fmin(100, 20e3 / once)), batches = once < 100e3 ? BATCHES : 1;
-    for (int batch = 0; batch < batches; batch++)
-        times[batch] = time_batch(stream, run, c, count);
-    qsort(times, (size_t)batches, sizeof *times, compare_times);
-    return times[batches / 2];
-}
-
-static wf_status run_copy(wf_stream *stream, const call *c) {
+static wf_status run_copy(wf_stream *stream, const void *context) {
+    const call *c = context;
     return wf_copy(stream, c->output.data, c->inputs[0].data, tensor_bytes(&c->output));
 }
 
@@ -92,7 +64,7 @@ measurement measure(wf_stream *stream, const call *described) {
     if (o->run(stream, &device) == WF_OK &&
         wf_tensor_read(stream, &device.output, host.output.data) == WF_OK) {
         result.right = o->is_right(&host);
-        result.microseconds = time_calls(stream, o->run, &device);
+        result.microseconds = time_calls(stream, run_op, &device);
     } else {
         report("%s", wf_last_error());
     }

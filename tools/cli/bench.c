@@ -91,7 +91,7 @@ int bench_command(const request *r) {
     bool all_right = run_jobs(r, jobs, count, table);
     if (r->output_count) {
         fclose(table);
-        write_file(r->outputs[0], &(bytes){results, size}, 1);
+        write_file(r->outputs[0], &(file_part){results, size}, 1);
     }
     free(results);
     free(jobs);

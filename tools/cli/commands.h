@@ -14,6 +14,7 @@ typedef struct request {
 } request;
 
 int bench_command(const request *r);
+int compile_command(const request *r);
 int devices_command(const request *r);
 int dump_command(const request *r);
 int op_command(const request *r);

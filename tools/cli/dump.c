@@ -1,3 +1,4 @@
+// The commands that need only a target, not a device: dump and compile.
 #include "bench/cases.h"
 #include "cli/commands.h"
 #include "io/files.h"
@@ -62,13 +63,30 @@ static void *pretend_address(int position) {
     return (void *)((uintptr_t)(position + 1) << 56); // NOLINT(performance-no-int-to-ptr)
 }
 
-static void rehearse(call c, const char *target, module *m) {
+static void rehearse(call c, wf_stream *stream) {
     for (int input = 0; input < input_count(c.op); input++)
         c.inputs[input].data = pretend_address(input);
     c.output.data = pretend_address(c.op->describe_output ? MAX_INPUTS : 0);
-    wf_stream *stream = required(wf_stream_rehearsal(required(wf_device_get(target)), collect, m));
-    require(c.op->run(stream, &c));
+    require(c.op->run(required(stream), &c));
     wf_stream_free(stream);
+}
+
+int compile_command(const request *r) {
+    if (!r->target || !r->output_count || (!r->op && !r->word_count))
+        refuse("weft compile takes files or --op, and also --target and -o");
+    call described = r->op ? parse_op(r->op) : (call){0};
+    char *rest = r->target;
+    for (char *name; (name = strsep(&rest, ","));) {
+        wf_device *target = required(wf_device_get(name));
+        for (int file = 0; file < r->word_count; file++) {
+            wf_kernel *kernel = load_kernel(r->words[file]);
+            require(wf_export(target, kernel, r->outputs[0]));
+            wf_kernel_free(kernel);
+        }
+        if (r->op)
+            rehearse(described, wf_stream_exporting(target, r->outputs[0]));
+    }
+    return EXIT_SUCCESS;
 }
 
 int dump_command(const request *r) {
@@ -83,10 +101,10 @@ int dump_command(const request *r) {
     wf_kernel *kernel = r->op ? NULL : load_kernel(r->words[0]);
     module m = {.instances = {{.kernel = kernel}}, .count = kernel != NULL};
     if (r->op)
-        rehearse(parse_op(r->op), options.target, &m);
+        rehearse(parse_op(r->op), wf_stream_rehearsal(wf_device_get(options.target), collect, &m));
     size_t size;
     char *dump = required(wf_dump(m.instances, m.count, &options, &size));
-    write_file(r->outputs[0], &(bytes){dump, size}, 1);
+    write_file(r->outputs[0], &(file_part){dump, size}, 1);
     free(dump);
     wf_kernel_free(kernel);
     return EXIT_SUCCESS;

@@ -24,6 +24,9 @@ static const command commands[] = {
      " FILE.weft | --op 'sum f32 4096x4096 axes=1'\n"
      "          [--after PASS|all] [--emit ir|llvm|asm|binary] [--target TARGET] [-o FILE]",
      "Shows a kernel, or an op's kernels, after a pass or as machine code."},
+    {"compile", compile_command, "op target output", 0, INT_MAX, 1,
+     " FILE.weft... [--op 'sum f32 4096x4096 axes=1'] --target TARGET[,TARGET...] -o FOLDER",
+     "Compiles kernels, and an op's kernels, into a kernel folder."},
     {"run", run_command, "size device output", 1, INT_MAX, WF_MAX_PARAMETERS,
      " FILE.weft NAME=VALUE... NAME=FILE.npy... [--size N] [--device DEVICE] [-o NAME=OUT.npy]",
      "Launches a kernel."},

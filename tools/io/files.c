@@ -40,7 +40,7 @@ char *read_file(const char *path, size_t limit, size_t *size) {
     fail("%s: the file is over the limit of %zu MiB", path, limit >> 20);
 }
 
-static bool write_parts(FILE *file, const bytes *parts, int count) {
+static bool write_parts(FILE *file, const file_part *parts, int count) {
     for (int part = 0; part < count; part++)
         if (fwrite(parts[part].data, 1, parts[part].size, file) != parts[part].size)
             return false;
@@ -66,7 +66,7 @@ static bool follow_links(const char *path, char target[PATH_MAX]) {
     return fits;
 }
 
-static bool replace(const char *path, mode_t mode, const bytes *parts, int count) {
+static bool replace(const char *path, mode_t mode, const file_part *parts, int count) {
     char target[PATH_MAX] = "", draft[PATH_MAX];
     if (!follow_links(path, target) || !step_to(memcpy(draft, target, PATH_MAX), ".weft-XXXXXX"))
         return false;
@@ -96,7 +96,7 @@ static bool is_standard_output(const struct stat *file) {
            output.st_ino == file->st_ino;
 }
 
-static bool try_write(const char *path, const bytes *parts, int count) {
+static bool try_write(const char *path, const file_part *parts, int count) {
     struct stat old;
     if (path && stat(path, &old))
         return errno == ENOENT && replace(path, new_file_mode(), parts, count);
@@ -109,7 +109,7 @@ static bool try_write(const char *path, const bytes *parts, int count) {
     return file && fclose(file) == 0 && written;
 }
 
-void write_file(const char *path, const bytes *parts, int count) {
+void write_file(const char *path, const file_part *parts, int count) {
     if (!try_write(path, parts, count))
         fail_to("write", path ? path : "standard output");
 }

@@ -55,6 +55,6 @@ void save_tensor(wf_stream *stream, const wf_tensor *tensor, const char *path) {
         fail("%s: .npy files cannot hold %s", path, wf_type_name(tensor->type));
     wf_tensor host = host_like(tensor);
     require(wf_tensor_read(stream, tensor, host.data));
-    write_file(path, (bytes[]){{header, header_size}, {host.data, tensor_bytes(&host)}}, 2);
+    write_file(path, (file_part[]){{header, header_size}, {host.data, tensor_bytes(&host)}}, 2);
     free(host.data);
 }

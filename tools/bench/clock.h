@@ -1,0 +1,17 @@
+// Timing by the method of peers.py. All times are in microseconds.
+#ifndef TOOLS_CLOCK_H
+#define TOOLS_CLOCK_H
+
+#include <weft/runtime.h>
+
+typedef wf_status timed_call(wf_stream *stream, const void *context);
+
+double microseconds_now(void);
+// Sorts the times.
+double median(double *times, int count);
+// The time for each of `count` calls, queued back to back before one wait.
+double time_batch(wf_stream *stream, timed_call *run, const void *context, int count);
+// The median of five batches of about 20 ms. A call of over 100 ms is steady enough for one.
+double time_calls(wf_stream *stream, timed_call *run, const void *context);
+
+#endif
