@@ -161,9 +161,11 @@ static wf_type type_of_literal(ir_literal literal) {
 bool ir_fit_literal(wf_type type, ir_literal literal, uint64_t *bits) {
     wf_type own = type_of_literal(literal);
     *bits = ir_convert(type, own, literal.bits);
-    if (wf_type_is_float(type))
-        return true;
     double number = ir_to_double(own, literal.bits), fitted = ir_to_double(type, *bits);
+    if (wf_type_is_float(type) && isinf(number)) // which a cast to e5m2 would saturate
+        *bits = number < 0 ? ir_lowest(type) : ir_highest(type);
+    if (wf_type_is_float(type))
+        return !isinf(fitted) || isinf(number);
     // A double cannot tell 2^63 from the highest i64, nor large integers from their neighbours.
     if (own == WF_F64)
         return number == fitted && number < (wf_type_is_signed(type) ? 0x1p63 : 0x1p64);

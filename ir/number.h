@@ -56,7 +56,7 @@ typedef struct ir_literal {
 
 enum { IR_NUMBER_TEXT = 48 };
 
-// False if the type cannot hold it. Floats round; nothing else may change.
+// False if the type cannot hold it. Floats round, though not to infinity; nothing else changes.
 bool ir_fit_literal(wf_type type, ir_literal literal, uint64_t *bits);
 const char *ir_literal_text(ir_literal literal, char text[IR_NUMBER_TEXT]);
 // The shortest text that reads back as the same value.

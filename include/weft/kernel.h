@@ -117,7 +117,8 @@ WF_API wf_value wf_lane_id(wf_kernel *k);     // thread rank % warp size
 WF_API wf_value wf_int(int64_t number);
 WF_API wf_value wf_uint(uint64_t number);
 WF_API wf_value wf_float(double number);
-// A number in every lane of a type. It is a mistake if an integer type cannot hold it.
+// A number in every lane of a type. Floats round. It is a mistake if an integer type cannot hold
+// the number, or if it would round to infinity.
 WF_API wf_value wf_constant(wf_kernel *k, wf_type type, wf_value number);
 WF_API wf_value wf_zero(wf_kernel *k, wf_type type);
 // The ends of a type's order: the infinities, where it has them.
