@@ -105,8 +105,10 @@ static token_kind read_token(lexer *l, size_t *length) {
 void lex_next(lexer *l) {
     size_t length = 0;
     if (!l->k->error) {
+        l->place = l->next_place; // a line ends at its last token, not after its comment
         skip_blanks(l);
-        l->place = l->next_place;
+        if (!ends_line(peek(l, 0)))
+            l->place = l->next_place;
         l->kind = read_token(l, &length);
     }
     l->text[length] = '\0';
@@ -119,8 +121,10 @@ void lex_start(lexer *l, ir_kernel *k, const char *text, size_t size, const char
     *l = (lexer){.k = k, .cursor = text, .end = text + size, .next_place = start, .place = start};
     if (size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0)
         l->cursor += 3;
-    if (size >= 2 &&
-        (!memcmp(text, "\xFF\xFE", 2) || !memcmp(text, "\xFE\xFF", 2) || !text[0] || !text[1]))
+    if (size > IR_MAX_NARROW) // which keeps lines and columns within an int
+        reject(l, "the text is over 1 GiB long");
+    else if (size >= 2 &&
+             (!memcmp(text, "\xFF\xFE", 2) || !memcmp(text, "\xFE\xFF", 2) || !text[0] || !text[1]))
         reject(l, "this looks like UTF-16; save it as UTF-8");
     lex_next(l);
 }
@@ -156,7 +160,13 @@ void lex_unexpected(lexer *l, const char *wanted) {
     l->kind = TOKEN_END;
 }
 
-bool lex_literal(const lexer *l, ir_literal *literal) {
+static bool is_in_range(lexer *l, bool fits) {
+    if (!fits)
+        reject(l, "no type can hold this number");
+    return fits;
+}
+
+bool lex_literal(lexer *l, ir_literal *literal) {
     const char *text = l->text;
     if (l->kind != TOKEN_WORD)
         return false;
@@ -164,15 +174,19 @@ bool lex_literal(const lexer *l, ir_literal *literal) {
         *literal = (ir_literal){IR_BOOL_LITERAL, *text == 't'};
         return true;
     }
+    // The C library reads more spellings than the text form has, such as -nan and INFINITY.
+    const char *digits = text + (*text == '-' || *text == '+');
+    if (!isdigit(*digits) && *digits != '.' && strcmp(digits, "inf") != 0 && !lex_is(l, "nan"))
+        return false;
     char *end;
     int base = strpbrk(text, "xX") ? 16 : 10;
     errno = 0;
     *literal = *text == '-' ? (ir_literal){IR_INT_LITERAL, (uint64_t)strtoll(text, &end, base)}
                             : (ir_literal){IR_UINT_LITERAL, strtoull(text, &end, base)};
-    if (!*end)
-        return !errno;
+    if (!*end && (literal->bits || *text != '-')) // -0 is a float, since it keeps its sign
+        return is_in_range(l, !errno);
     errno = 0;
     double number = strtod_l(text, &end, ir_c_locale());
     *literal = (ir_literal){IR_FLOAT_LITERAL, ir_from_double(WF_F64, number)};
-    return !*end && !(errno && isinf(number));
+    return !*end && is_in_range(l, !(errno && isinf(number)));
 }

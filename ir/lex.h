@@ -32,6 +32,6 @@ void lex_expect(lexer *l, const char *text);
 // Fails the kernel at the current token, which is not what was `wanted`.
 void lex_unexpected(lexer *l, const char *wanted);
 // Reads the current token as a number or a bool.
-bool lex_literal(const lexer *l, ir_literal *literal);
+bool lex_literal(lexer *l, ir_literal *literal);
 
 #endif

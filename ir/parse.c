@@ -5,6 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+// Text without a version line is version 1 for ever. A change that would give old text another
+// meaning, or refuse it, needs a new number.
+enum { TEXT_VERSION = 1 };
+
 typedef struct binding {
     const char *label;
     ir_value value;
@@ -53,6 +57,8 @@ static binding **parse_binding(parser *p, binding **end) {
     lexer *l = &p->lexer;
     if (l->kind != TOKEN_LABEL || !*l->text)
         lex_unexpected(l, "a %name");
+    else if (strcspn(l->text, ".") > IR_MAX_TEXT)
+        lex_unexpected(l, "a shorter name");
     binding *b = *end = ir_allocate(p->k, sizeof *b);
     if (!b)
         return end;
@@ -127,6 +133,25 @@ static void parse_operand(parser *p, wf_type type) {
         p->operands[position] = ir_typed_literal(p->k, type, p->literals[position]);
 }
 
+// Reads "[item, item]" if it is there. No item may be given twice.
+static void parse_brackets(parser *p, void (*parse_item)(parser *, ir_instruction *),
+                           ir_instruction *in) {
+    lexer *l = &p->lexer;
+    if (!lex_accept(l, "["))
+        return;
+    char seen[IR_MAX_TEXT] = " "; // every word that can stand there fits
+    do {
+        char word[32];
+        snprintf(word, sizeof word, " %.29s ", l->text);
+        p->k->place = l->place;
+        if (strstr(seen, word))
+            ir_fail(p->k, "'%s' is given twice", l->text);
+        memcpy(seen + strlen(seen), word + 1, strlen(word));
+        parse_item(p, in);
+    } while (lex_accept(l, ","));
+    lex_expect(l, "]");
+}
+
 static void parse_attribute(parser *p, ir_instruction *in) {
     lexer *l = &p->lexer;
     const ir_attribute_info *attribute = ir_attributes;
@@ -145,12 +170,7 @@ static void parse_attribute(parser *p, ir_instruction *in) {
 
 // Reads the attributes that end an instruction, types its literals and emits it.
 static ir_value finish_instruction(parser *p, ir_instruction in) {
-    if (lex_accept(&p->lexer, "[")) {
-        do
-            parse_attribute(p, &in);
-        while (lex_accept(&p->lexer, ","));
-        lex_expect(&p->lexer, "]");
-    }
+    parse_brackets(p, parse_attribute, &in);
     p->k->place = in.place;
     in.operands = p->operands;
     in.count = p->count;
@@ -158,9 +178,7 @@ static ir_value finish_instruction(parser *p, ir_instruction in) {
         if (!p->operands[i])
             p->operands[i] = ir_typed_literal(
                 p->k, ir_literal_type(p->k, &in, i, p->literals[i].kind), p->literals[i]);
-    if (in.op == IR_CONSTANT && in.count == 1 && ir_is(p->k, p->operands[0], IR_CONSTANT))
-        return p->operands[0];
-    return ir_emit(p->k, in);
+    return in.op == IR_CONSTANT ? p->operands[0] : ir_emit(p->k, in);
 }
 
 static bool at_end_of_statement(const lexer *l) {
@@ -237,10 +255,12 @@ static ir_value parse_control(parser *p, ir_instruction in) {
         return control;
     if (accept_on_any_line(&p->lexer, in.op == IR_IF ? "else" : "do"))
         parse_region(p);
-    else if (in.op == IR_IF)
-        ir_yield(p->k, NULL, 0);
-    else
+    else if (in.op == IR_WHILE)
         lex_unexpected(&p->lexer, "'do'");
+    else if (ir_result_count(p->k, control))
+        lex_unexpected(&p->lexer, "an 'else' that also yields");
+    else
+        ir_yield(p->k, NULL, 0);
     return control;
 }
 
@@ -256,10 +276,13 @@ static ir_value parse_plain(parser *p, ir_instruction in, const binding *result)
         lex_next(l);
         more = lex_accept(l, ",");
     }
-    if (in.op == IR_CONSTANT && !more)
+    if (in.op == IR_CONSTANT && l->kind != TOKEN_WORD)
         lex_unexpected(l, "a number");
-    for (; more; more = lex_accept(l, ","))
+    for (; more; more = in.op != IR_CONSTANT && lex_accept(l, ","))
         parse_operand(p, in.op == IR_CONSTANT ? in.type : WF_VOID);
+    if (!at_end_of_statement(l) && !lex_is(l, "["))
+        lex_unexpected(l, in.op == IR_CONSTANT ? "the end of the line"
+                                               : "a comma or the end of the line");
     return finish_instruction(p, in);
 }
 
@@ -297,10 +320,12 @@ static ir_op parse_statement(parser *p) {
 static void parse_block(parser *p) {
     int *block = p->k->settings.block;
     const char *rest = p->lexer.text;
-    for (int axis = 0; axis < 3; axis++) {
-        size_t digits = strspn(rest, "0123456789");
-        block[axis] = !digits ? axis > 0 : digits > 9 ? 0 : (int)strtol(rest, NULL, 10);
-        rest += digits + (digits && axis < 2 && rest[digits] == 'x');
+    for (int axis = 0; axis < 3 && (!axis || *rest == 'x'); axis++) {
+        size_t digits = strspn(rest + (axis > 0), "0123456789");
+        if (!digits || digits > 9)
+            break;
+        block[axis] = (int)strtol(rest + (axis > 0), NULL, 10);
+        rest += (axis > 0) + digits;
     }
     if (*rest || p->lexer.kind != TOKEN_WORD)
         lex_unexpected(&p->lexer, "a block such as 256 or 16x16");
@@ -314,7 +339,8 @@ static bool accept_key(lexer *l, const char *key) {
     return found;
 }
 
-static void parse_setting(parser *p) {
+static void parse_setting(parser *p, ir_instruction *unused) {
+    (void)unused;
     lexer *l = &p->lexer;
     ir_settings *settings = &p->k->settings;
     if (accept_key(l, "block")) {
@@ -340,21 +366,34 @@ static void parse_setting(parser *p) {
     }
 }
 
-static void parse_kernel(parser *p) {
+static void parse_version(parser *p) {
     lexer *l = &p->lexer;
     skip_newlines(l);
+    if (!lex_accept(l, "version"))
+        return;
+    // Nothing past the number is read first: a later version may have tokens that this one lacks.
+    ir_literal version = {0};
+    p->k->place = l->place;
+    if (!lex_literal(l, &version) || version.kind != IR_UINT_LITERAL || !version.bits)
+        lex_unexpected(l, "a version such as 1");
+    else if (version.bits > TEXT_VERSION)
+        ir_fail(p->k, "this text is version %s, but Weft " WF_VERSION " reads up to version %d",
+                l->text, TEXT_VERSION);
+    lex_next(l);
+    if (l->kind != TOKEN_NEWLINE)
+        lex_unexpected(l, "the end of the line");
+    skip_newlines(l);
+}
+
+static void parse_kernel(parser *p) {
+    lexer *l = &p->lexer;
     ir_place start = l->place;
     lex_expect(l, "kernel");
     if (l->kind != TOKEN_WORD && l->kind != TOKEN_STRING)
         lex_unexpected(l, "the kernel's name");
     p->k->name = ir_keep_text(p->k, l->text, strlen(l->text));
     lex_next(l);
-    if (lex_accept(l, "[")) {
-        do
-            parse_setting(p);
-        while (lex_accept(l, ","));
-        lex_expect(l, "]");
-    }
+    parse_brackets(p, parse_setting, NULL);
     p->k->place = start;
     ir_verify_settings(p->k);
     parse_region(p);
@@ -370,6 +409,7 @@ ir_kernel *ir_parse(const char *text, size_t size, const char *path) {
         p->k = k;
         k->verbatim = true;
         lex_start(&p->lexer, k, text, size, path);
+        parse_version(p);
         parse_kernel(p);
         ir_finish(k);
         tdestroy(p->bindings, keep);

@@ -142,6 +142,8 @@ static bool verify_attributes(ir_kernel *k, const ir_instruction *in) {
         REQUIRE(in->number < axes, "%s: there is no axis %d among %d", info->name, (int)in->number,
                 (int)axes);
     }
+    REQUIRE(!(in->flags & IR_UNROLL) || in->number <= IR_MAX_INSTRUCTIONS,
+            "a loop unrolls by at most %d", IR_MAX_INSTRUCTIONS);
     REQUIRE(is_vector_width(in->lanes), "a loop vectorizes to 1, 2, 4, 8 or 16 lanes");
     return true;
 }
@@ -248,8 +250,9 @@ static bool verify_exit(ir_kernel *k, const ir_instruction *in) {
     for (ir_value region = k->region; region;) {
         ir_value control = ir_control_of(k, region);
         REQUIRE(!ir_is(k, region, IR_WHILE), "%s stands in the condition of a while", name);
-        REQUIRE(!ir_carried_count(k, control),
-                "%s leaves a loop that carries values; use variables there", name);
+        bool gives = ir_is(k, control, IR_WHILE) && ir_result_count(k, control);
+        REQUIRE(!ir_carried_count(k, control) && !gives,
+                "%s leaves a loop that carries or gives values; use variables there", name);
         if (in->op != IR_RETURN && !ir_is(k, control, IR_IF))
             return true;
         region = ir_at(k, control)->region;
@@ -320,9 +323,12 @@ static bool verify_particular(ir_kernel *k, ir_instruction *in) {
 
 bool ir_verify(ir_kernel *k, ir_instruction *in) {
     unsigned traits = ir_ops[in->op].traits;
-    if (traits & IR_IS_PARAMETER || in->op == IR_SHARED || in->op == IR_PRIVATE)
-        REQUIRE(in->text && ir_is_identifier(in->text), "%s '%s': its name must be an identifier",
-                ir_ops[in->op].name, in->text ? in->text : "");
+    if (traits & IR_IS_PARAMETER || in->op == IR_SHARED || in->op == IR_PRIVATE) {
+        const char *name = ir_ops[in->op].name;
+        REQUIRE(in->text, "%s needs a name that is an identifier", name);
+        REQUIRE(ir_is_identifier(in->text), "%s '%.40s': its name must be an identifier", name,
+                in->text);
+    }
     return verify_operands(k, in) && verify_result(k, in) && verify_particular(k, in) &&
            verify_attributes(k, in) && (!(traits & IR_IS_PARAMETER) || verify_parameter(k, in)) &&
            (!(traits & (IR_READS | IR_WRITES)) || verify_access(k, in)) &&
