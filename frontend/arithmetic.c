@@ -108,7 +108,8 @@ wf_value(wf_mod)(wf_value a, wf_value b) {
 }
 
 wf_value(wf_divmod)(wf_value a, wf_value b, wf_value *remainder) {
-    *remainder = wf_rem(a, b);
+    if (is_given(kernel_among(WF_VALUES(a, b)), remainder, "the place for the remainder"))
+        *remainder = wf_rem(a, b);
     return wf_div(a, b);
 }
 

@@ -43,8 +43,19 @@ static inline wf_value value_in(wf_kernel *k, ir_value id) {
 bool can_build(wf_kernel *k);
 // Ends the building, and returns the kernel's error as this thread's.
 wf_status finish_kernel(wf_kernel *k);
-// The kernel of the first value that has one.
+// The kernel of the first value that has one, passing over finished kernels if it can.
 wf_kernel *kernel_among(const wf_value *values, int count);
+
+// Whether a pointer argument was given. If not, fails the kernel with `name`.
+bool is_given(wf_kernel *k, bool given, const char *name);
+// The same for a function, with a stand-in that is safe to call on the failed kernel.
+wf_combine given_combine(wf_value value, wf_combine combine);
+
+// Mistakes in calls that have no kernel. stray_claim fails `k` if one was made while building it.
+void stray_start(const wf_kernel *k);
+void stray_at(const char *file, int line);
+void stray_reject(const char *mistake);
+void stray_claim(wf_kernel *k);
 
 // Emits `in` on these operands, giving bare numbers their type and spreading scalars over vectors.
 wf_value build(wf_kernel *k, ir_instruction in, const wf_value *operands, int count);

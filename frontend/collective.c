@@ -10,6 +10,7 @@ enum { WIDEST_WARP = 64, MOST_WARPS = WF_MAX_THREADS / 32 };
 // have nothing to add.
 static wf_value gather(wf_combine combine, wf_value value, wf_value group, wf_value present) {
     wf_kernel *k = wf_kernel_of(value);
+    combine = given_combine(value, combine);
     wf_value whole_groups = wf_is_multiple_of(present, group);
     for (int distance = 1; distance < WIDEST_WARP; distance *= 2) {
         wf_value exists = wf_or(whole_groups, wf_lt(wf_add(wf_lane_id(k), distance), present));
@@ -38,6 +39,7 @@ wf_value(wf_group_reduce)(wf_combine combine, wf_value value, int lanes) {
 }
 
 static wf_value scan(wf_combine combine, wf_value value, wf_value lanes) {
+    combine = given_combine(value, combine);
     wf_value lane = wf_lane_id(wf_kernel_of(value));
     for (int distance = 1; distance < WIDEST_WARP; distance *= 2) {
         wf_value joined = combine(wf_shuffle(value, wf_sub(lane, distance)), value);
@@ -98,6 +100,7 @@ static wf_value warps_below(wf_value running) {
 
 wf_value(wf_block_scan)(wf_combine combine, wf_value value) {
     wf_kernel *k = wf_kernel_of(value);
+    combine = given_combine(value, combine);
     wf_value in_warp = wf_warp_scan(combine, value);
     wf_value below = warps_below(scan_warps(combine, in_warp, is_last_lane(k)));
     return wf_select(wf_gt(wf_warp_id(k), 0), combine(below, in_warp), in_warp);
@@ -107,6 +110,7 @@ wf_value(wf_block_scan_exclusive)(wf_combine combine, wf_value value, wf_value f
                                   wf_value *total) {
     wf_kernel *k = wf_kernel_of(value);
     first = wf_constant(k, wf_type_of(value), first);
+    combine = given_combine(value, combine);
     wf_value in_warp = wf_warp_scan(combine, value);
     wf_value running = scan_warps(combine, in_warp, is_last_lane(k));
     if (total)

@@ -23,7 +23,7 @@ int wf_field_count(wf_value value) {
 
 wf_value wf_struct(const wf_value *values, int count) {
     wf_kernel *k = kernel_among(values, count);
-    if (!can_build(k))
+    if (!is_given(k, values, "the array of fields") || !can_build(k))
         return value_in(k, 0);
     int size = 1;
     for (int i = 0; i < count; i++) {
@@ -100,10 +100,16 @@ wf_value wf_construct(const wf_value *scalars, int lanes) {
 }
 
 wf_value(wf_swizzle)(wf_value vector, const int *lanes, int count) {
+    if (!is_given(vector.kernel, lanes, "the array of lanes"))
+        return vector;
     wf_value scalars[WF_MAX_LANES];
     for (int i = 0; i < count && i < WF_MAX_LANES; i++)
         scalars[i] = BUILD(IR_EXTRACT, vector, wf_int(lanes[i]));
     return build(vector.kernel, (ir_instruction){.op = IR_CONSTRUCT}, scalars, count);
+}
+
+wf_combine given_combine(wf_value value, wf_combine combine) {
+    return is_given(value.kernel, combine, "the combining function") ? combine : WF_SUM;
 }
 
 static wf_value reduce_range(wf_combine combine, wf_value vector, int first, int count) {
@@ -114,7 +120,8 @@ static wf_value reduce_range(wf_combine combine, wf_value vector, int first, int
 }
 
 wf_value(wf_reduce_lanes)(wf_combine combine, wf_value vector) {
-    return reduce_range(combine, vector, 0, wf_type_lanes(wf_type_of(vector)));
+    return reduce_range(given_combine(vector, combine), vector, 0,
+                        wf_type_lanes(wf_type_of(vector)));
 }
 
 static wf_value require_bools(const char *name, wf_value bools) {

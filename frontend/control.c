@@ -24,12 +24,12 @@ wf_value(wf_while)(wf_kernel *k) {
 
 // The op of the block that a handle stands for, if it is the innermost open one; else 0.
 static ir_value innermost(wf_value block) {
-    if (!can_build(block.kernel))
+    ir_kernel *ir = can_build(block.kernel) ? block.kernel->ir : NULL;
+    ir_value control = ir ? block.id - ir_is(ir, block.id, IR_PARAMETER) : 0;
+    if (!ir || !ir_has(ir, control, IR_CONTROL) || ir_last_yield(ir, control)) {
+        wf_kernel_reject(block.kernel, "this is not the handle of an open block");
         return 0;
-    ir_kernel *ir = block.kernel->ir;
-    ir_value control = block.id - ir_is(ir, block.id, IR_PARAMETER);
-    if (!ir_has(ir, control, IR_CONTROL) || ir_last_yield(ir, control))
-        return ir_fail(ir, "this is not the handle of an open block");
+    }
     if (control != ir_control_of(ir, ir->region))
         ir_finish(ir); // names the block that was left open
     return ir->error ? 0 : control;
@@ -43,7 +43,7 @@ static void begin_second_region(wf_value block, ir_op op, const wf_value *values
     build(block.kernel, (ir_instruction){.op = IR_YIELD}, values, count);
 }
 
-void wf_else(wf_value block) {
+void(wf_else)(wf_value block) {
     begin_second_region(block, IR_IF, NULL, 0);
 }
 
@@ -53,8 +53,11 @@ void(wf_do)(wf_value block, wf_value condition) {
     begin_second_region(block, IR_WHILE, &condition, 1);
 }
 
-void wf_end(wf_value block) {
+void(wf_end)(wf_value block) {
     ir_value control = innermost(block);
+    if (control && ir_is(block.kernel->ir, control, IR_WHILE) &&
+        !ir_second(block.kernel->ir, control))
+        wf_kernel_reject(block.kernel, "a wf_while needs a wf_do before its wf_end");
     while (control && can_build(block.kernel) && !ir_last_yield(block.kernel->ir, control))
         build_bare(block.kernel, IR_YIELD);
 }
@@ -71,20 +74,24 @@ void(wf_return)(wf_kernel *k) {
     build_bare(k, IR_RETURN);
 }
 
+static bool mark_next_loop(wf_kernel *k, unsigned flag) {
+    if (!can_build(k))
+        return false;
+    k->marks.flags |= flag;
+    k->marks.place = k->ir->place;
+    return true;
+}
+
 void(wf_unroll)(wf_kernel *k, int factor) {
     if (factor < 0)
         wf_kernel_reject(k, "a loop cannot be unrolled by %d", factor);
-    if (can_build(k)) {
-        k->marks.flags |= IR_UNROLL;
+    if (mark_next_loop(k, IR_UNROLL))
         k->marks.number = (uint64_t)factor;
-    }
 }
 
 void(wf_vectorize)(wf_kernel *k, int lanes) {
-    if (can_build(k)) {
-        k->marks.flags |= IR_VECTORIZE;
+    if (mark_next_loop(k, IR_VECTORIZE))
         k->marks.lanes = (uint64_t)lanes;
-    }
 }
 
 void wf_print_values(wf_kernel *k, const char *format, const wf_value *values, int count) {

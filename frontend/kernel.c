@@ -7,6 +7,7 @@
 
 static wf_kernel *adopt(ir_kernel *ir) {
     wf_kernel *k = ir ? calloc(1, sizeof *k) : NULL;
+    stray_start(k);
     if (!k) {
         ir_kernel_free(ir);
         wf_error(WF_OUT_OF_MEMORY, "out of host memory");
@@ -42,6 +43,8 @@ void wf_kernel_free(wf_kernel *k) {
 bool can_build(wf_kernel *k) {
     if (k && k->finished)
         ir_fail(k->ir, "the kernel was changed after its first launch, dump or wf_kernel_error");
+    else if (k)
+        stray_claim(k);
     return k && !k->ir->error;
 }
 
@@ -51,8 +54,10 @@ wf_status finish_kernel(wf_kernel *k) {
     if (!k->finished) {
         pthread_mutex_lock(&k->mutex);
         if (!k->finished) {
-            if (k->marks.flags)
+            if (can_build(k) && k->marks.flags) {
+                k->ir->place = k->marks.place;
                 ir_fail(k->ir, "no loop follows wf_unroll or wf_vectorize");
+            }
             ir_verify_settings(k->ir);
             ir_finish(k->ir);
         }
@@ -70,17 +75,21 @@ const char *wf_kernel_name(const wf_kernel *k) {
     return k ? k->ir->name : "";
 }
 
-void wf_kernel_reject(wf_kernel *k, const char *format, ...) {
+void(wf_kernel_reject)(wf_kernel *k, const char *format, ...) {
     char text[IR_MAX_TEXT];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    if (k)
+    if (!k)
+        stray_reject(text);
+    else if (k->finished || can_build(k))
         ir_fail(k->ir, "%s", text);
 }
 
 wf_kernel *wf_kernel_at(wf_kernel *k, const char *file, int line) {
+    if (!k && file)
+        stray_at(file, line);
     if (!k || !file)
         return k;
     const char *kept = k->ir->place.file;

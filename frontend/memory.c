@@ -42,8 +42,8 @@ wf_value(wf_with)(wf_value buffer, unsigned flags) {
         buffers[i] = wf_with(wf_extract(buffer, i), flags);
     if (count)
         return wf_struct(buffers, count);
-    if (can_build(buffer.kernel) &&
-        (flags & ~(unsigned)ALL_FLAGS || !ir_has(buffer.kernel->ir, buffer.id, IR_MEMORY)))
+    if (flags & ~(unsigned)ALL_FLAGS || !buffer.kernel ||
+        !ir_has(buffer.kernel->ir, buffer.id, IR_MEMORY))
         wf_kernel_reject(buffer.kernel, "wf_with takes a buffer and the flags of an access");
     buffer.bits |= flags;
     return buffer;
@@ -65,13 +65,14 @@ wf_value(wf_stride)(wf_value buffer, int axis) {
 
 wf_value(wf_offset)(wf_value buffer, const wf_value *coordinates, int rank) {
     wf_value offset = BUILD(IR_ORIGIN, buffer);
-    if (!can_build(buffer.kernel))
+    if (!can_build(buffer.kernel) ||
+        !is_given(buffer.kernel, coordinates, "the array of coordinates"))
         return offset;
     const ir_instruction *declared = ir_at(buffer.kernel->ir, buffer.id);
     if (declared->number != (uint64_t)rank)
         wf_kernel_reject(buffer.kernel, "buffer '%s' has rank %d, not %d", declared->text,
                          (int)declared->number, rank);
-    for (int axis = 0; axis < rank; axis++)
+    for (int axis = 0; axis < rank && can_build(buffer.kernel); axis++)
         offset = wf_add(offset, wf_mul(coordinates[axis], wf_stride(buffer, axis)));
     return offset;
 }

@@ -39,10 +39,31 @@ wf_type wf_type_of(wf_value value) {
 }
 
 wf_kernel *kernel_among(const wf_value *values, int count) {
-    for (int i = 0; i < count; i++)
-        if (values[i].kernel)
-            return values[i].kernel;
-    return NULL;
+    wf_kernel *found = NULL;
+    for (int i = 0; values && i < count; i++)
+        if (values[i].kernel && (!found || found->finished))
+            found = values[i].kernel;
+    return found;
+}
+
+bool is_given(wf_kernel *k, bool given, const char *name) {
+    if (!given)
+        wf_kernel_reject(k, "%s is NULL", name);
+    return given;
+}
+
+// Why `v` cannot be used in `k`, or NULL.
+static const char *unusable(const wf_kernel *k, wf_value v) {
+    if (is_number(v))
+        return NULL;
+    if (!v.kernel)
+        return "is unset, or was made from bare numbers without a type";
+    if (v.kernel == k)
+        return NULL;
+    // The call may have been meant for either kernel, and neither must go on without it.
+    if (!v.kernel->finished)
+        wf_kernel_reject(v.kernel, "a value of this kernel meets one of another kernel");
+    return "belongs to another kernel";
 }
 
 wf_value(wf_constant)(wf_kernel *k, wf_type type, wf_value number) {
@@ -50,6 +71,9 @@ wf_value(wf_constant)(wf_kernel *k, wf_type type, wf_value number) {
         return value_in(k, 0);
     if (is_number(number))
         return value_in(k, ir_typed_literal(k->ir, type, literal_of(number)));
+    const char *problem = unusable(k, number);
+    if (problem)
+        return value_in(k, ir_fail(k->ir, "the value %s", problem));
     // A value of the right type passes, so that helpers can take either.
     if (wf_type_of(number) == wf_type_scalar(type) && !is_struct(number))
         return wf_broadcast(number, wf_type_lanes(type));
@@ -79,14 +103,22 @@ wf_value(wf_highest)(wf_kernel *k, wf_type type) {
 }
 
 static ir_value resolve(wf_kernel *k, ir_op op, int position, wf_value v) {
-    const char *problem = is_number(v)    ? NULL
-                          : !v.kernel     ? "is unset, or was made from bare numbers without a type"
-                          : v.kernel != k ? "belongs to another kernel"
-                          : is_struct(v)  ? "is a struct"
-                                          : NULL;
+    const char *problem = is_struct(v) ? "is a struct" : unusable(k, v);
     if (problem)
         return ir_fail(k->ir, "%s: operand %d %s", ir_ops[op].name, position + 1, problem);
     return is_number(v) ? 0 : v.id;
+}
+
+// Floats go first, so that 1 and 2.5 are both f32.
+static void type_numbers(ir_kernel *ir, const ir_instruction *in, const wf_value *operands,
+                         ir_value *resolved) {
+    for (int floats = 1; floats >= 0; floats--)
+        for (int i = 0; i < in->count; i++) {
+            ir_literal literal = literal_of(operands[i]);
+            if (is_number(operands[i]) && (literal.kind == IR_FLOAT_LITERAL) == floats)
+                resolved[i] =
+                    ir_typed_literal(ir, ir_literal_type(ir, in, i, literal.kind), literal);
+        }
 }
 
 static void spread_scalars(ir_kernel *ir, const ir_instruction *in, ir_value *operands) {
@@ -105,7 +137,11 @@ static void spread_scalars(ir_kernel *ir, const ir_instruction *in, ir_value *op
 }
 
 wf_value build(wf_kernel *k, ir_instruction in, const wf_value *operands, int count) {
-    if (!can_build(k))
+    // A lost result is an unset value, which shows where it is used. A lost effect would not.
+    if (!k && ir_ops[in.op].traits & (IR_WRITES | IR_EFFECT | IR_CONTROL))
+        wf_kernel_reject(NULL, "%s: its kernel is NULL, or its operands are unset or bare numbers",
+                         ir_ops[in.op].name);
+    if (!can_build(k) || !is_given(k, operands || !count, "the array of values"))
         return value_in(k, 0);
     if (count < 0 || count > MOST_OPERANDS)
         return value_in(k, ir_fail(k->ir, "%s takes up to %d values, not %d", ir_ops[in.op].name,
@@ -115,12 +151,7 @@ wf_value build(wf_kernel *k, ir_instruction in, const wf_value *operands, int co
     in.count = count;
     for (int i = 0; i < count; i++)
         resolved[i] = resolve(k, in.op, i, operands[i]);
-    for (int i = 0; i < count; i++) {
-        ir_literal literal = literal_of(operands[i]);
-        if (is_number(operands[i]))
-            resolved[i] =
-                ir_typed_literal(k->ir, ir_literal_type(k->ir, &in, i, literal.kind), literal);
-    }
+    type_numbers(k->ir, &in, operands, resolved);
     spread_scalars(k->ir, &in, resolved);
     if (count && ir_operand_letter(in.op, 0) == 'm')
         in.flags |= (unsigned)operands[0].bits & ir_ops[in.op].attributes;
@@ -143,8 +174,7 @@ static wf_value compute_on_numbers(ir_op op, const wf_value *operands, int count
     if (op == IR_SELECT)
         return operands[operands[0].bits ? 1 : 2];
     uint64_t bits[3] = {0};
-    bool sound = info->traits & IR_LANEWISE && !(info->traits & IR_BY_WIDTH) &&
-                 info->accepts & ir_scalar(type)->kind;
+    bool sound = !(info->traits & IR_BY_WIDTH) && info->accepts & ir_scalar(type)->kind;
     for (int i = 0; i < count && sound; i++)
         sound = ir_fit_literal(type, literal_of(operands[i]), &bits[i]);
     if (!sound)
@@ -158,6 +188,7 @@ static wf_value compute_on_numbers(ir_op op, const wf_value *operands, int count
 
 wf_value build_op(ir_op op, const wf_value *operands, int count) {
     wf_kernel *k = kernel_among(operands, count);
-    return k ? build(k, (ir_instruction){.op = op}, operands, count)
-             : compute_on_numbers(op, operands, count);
+    return k || !(ir_ops[op].traits & IR_LANEWISE)
+               ? build(k, (ir_instruction){.op = op}, operands, count)
+               : compute_on_numbers(op, operands, count);
 }

@@ -31,31 +31,14 @@ template <typename Given> wf_argument wf_argument_from_(Given given) {
     _Generic((x), wf_argument: wf_same_argument_,                                     \
              wf_tensor *: wf_tensor_argument, const wf_tensor *: wf_tensor_argument,  \
              float: wf_float_argument, double: wf_float_argument,                     \
+             long double: wf_float_argument,                                          \
              unsigned long: wf_uint_argument, unsigned long long: wf_uint_argument,   \
              default: wf_int_argument)(x)
 // clang-format on
 #endif
 
 // An array of wf_argument and its length.
-#define WF_ARGUMENTS(...)                                                           \
-    WF_ARRAY_(wf_argument, WF_JOIN(WF_EACH_, WF_COUNT_(__VA_ARGS__))(__VA_ARGS__)), \
-        WF_COUNT_(__VA_ARGS__)
-
-#define WF_EACH_1(x) WF_ARGUMENT(x)
-#define WF_EACH_2(x, ...) WF_ARGUMENT(x), WF_EACH_1(__VA_ARGS__)
-#define WF_EACH_3(x, ...) WF_ARGUMENT(x), WF_EACH_2(__VA_ARGS__)
-#define WF_EACH_4(x, ...) WF_ARGUMENT(x), WF_EACH_3(__VA_ARGS__)
-#define WF_EACH_5(x, ...) WF_ARGUMENT(x), WF_EACH_4(__VA_ARGS__)
-#define WF_EACH_6(x, ...) WF_ARGUMENT(x), WF_EACH_5(__VA_ARGS__)
-#define WF_EACH_7(x, ...) WF_ARGUMENT(x), WF_EACH_6(__VA_ARGS__)
-#define WF_EACH_8(x, ...) WF_ARGUMENT(x), WF_EACH_7(__VA_ARGS__)
-#define WF_EACH_9(x, ...) WF_ARGUMENT(x), WF_EACH_8(__VA_ARGS__)
-#define WF_EACH_10(x, ...) WF_ARGUMENT(x), WF_EACH_9(__VA_ARGS__)
-#define WF_EACH_11(x, ...) WF_ARGUMENT(x), WF_EACH_10(__VA_ARGS__)
-#define WF_EACH_12(x, ...) WF_ARGUMENT(x), WF_EACH_11(__VA_ARGS__)
-#define WF_EACH_13(x, ...) WF_ARGUMENT(x), WF_EACH_12(__VA_ARGS__)
-#define WF_EACH_14(x, ...) WF_ARGUMENT(x), WF_EACH_13(__VA_ARGS__)
-#define WF_EACH_15(x, ...) WF_ARGUMENT(x), WF_EACH_14(__VA_ARGS__)
-#define WF_EACH_16(x, ...) WF_ARGUMENT(x), WF_EACH_15(__VA_ARGS__)
+#define WF_ARGUMENTS(...) \
+    WF_ARRAY_(wf_argument, WF_EACH_(WF_ARGUMENT, __VA_ARGS__)), WF_COUNT_(__VA_ARGS__)
 
 #endif

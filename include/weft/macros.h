@@ -31,16 +31,23 @@ template <typename Number> wf_value wf_value_from_(Number number) {
 static inline wf_value wf_same_(wf_value value) {
     return value;
 }
+#ifdef __clang__ // for which a nested temporary shadows the one that it initializes
+#define WF_MAY_SHADOW_(declaration)                                                   \
+    _Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Wshadow\"") \
+        declaration _Pragma("clang diagnostic pop")
+#else
+#define WF_MAY_SHADOW_(declaration) declaration
+#endif
 // The temporary lets the macro name x once. Naming it twice would double the text at each level of
 // a nested expression.
-#define WF_VALUE(x) WF_VALUE_(x, WF_JOIN(wf_operand_, __COUNTER__))
 // clang-format off
-#define WF_VALUE_(x, name)                                                     \
-    __extension__({                                                            \
-        __auto_type name = (x);                                                \
-        _Generic(name, wf_value: wf_same_, float: wf_float, double: wf_float,  \
-                 unsigned long: wf_uint, unsigned long long: wf_uint,          \
-                 default: wf_int)(name);                                       \
+#define WF_VALUE(x)                                                                   \
+    __extension__({                                                                   \
+        WF_MAY_SHADOW_(__auto_type wf_operand_ = (x);)                                \
+        _Generic(wf_operand_, wf_value: wf_same_,                                     \
+                 float: wf_float, double: wf_float, long double: wf_float,            \
+                 unsigned long: wf_uint, unsigned long long: wf_uint,                 \
+                 default: wf_int)(wf_operand_);                                       \
     })
 // clang-format on
 #endif
@@ -54,19 +61,18 @@ static inline wf_var wf_var_at_(wf_var variable, const char *file, int line) {
 }
 
 // Each block is a C loop that runs once. WF_IF runs twice, for C's own `else` to take a turn.
-#define WF_IF(k, condition) WF_IF_(k, condition, WF_JOIN(wf_block_, __COUNTER__))
+#define WF_IF(k, condition) WF_IF_(k, condition, WF_JOIN(wf_block_, __LINE__))
 #define WF_IF_(k, condition, b)                          \
     for (wf_turns_ b = {wf_if(k, condition), 2}; b.left; \
          --b.left ? wf_else(b.block) : wf_end(b.block))  \
         if (b.left == 2)
 
-#define WF_FOR(k, i, start, end, step) \
-    WF_FOR_(k, i, start, end, step, WF_JOIN(wf_block_, __COUNTER__))
+#define WF_FOR(k, i, start, end, step) WF_FOR_(k, i, start, end, step, WF_JOIN(wf_block_, __LINE__))
 #define WF_FOR_(k, i, start, end, step, b)                                         \
     for (wf_value i = wf_for(k, start, end, step), b = i, *WF_JOIN(b, _open) = &b; \
          WF_JOIN(b, _open); wf_end(b), WF_JOIN(b, _open) = NULL)
 
-#define WF_WHILE(k, condition) WF_WHILE_(k, condition, WF_JOIN(wf_block_, __COUNTER__))
+#define WF_WHILE(k, condition) WF_WHILE_(k, condition, WF_JOIN(wf_block_, __LINE__))
 #define WF_WHILE_(k, condition, b)                                                    \
     for (wf_turns_ b = {wf_while(k), 1}; b.left && (wf_do(b.block, condition), true); \
          b.left--, wf_end(b.block))
@@ -76,27 +82,47 @@ typedef struct wf_turns_ {
     int left;
 } wf_turns_;
 
-// WF_VALUES(a, b) is an array and its length, as in wf_struct(WF_VALUES(best, position)). The
-// members are wf_values: write a number as wf_int(1) or wf_float(0.5).
+// WF_VALUES(a, b) is an array of up to 16 values or numbers, and its length, as in
+// wf_struct(WF_VALUES(best, position)).
 #ifdef __cplusplus
 #include <initializer_list>
 #define WF_ARRAY_(type, ...) std::initializer_list<type>{__VA_ARGS__}.begin()
 #else
 #define WF_ARRAY_(type, ...) ((const type[]){__VA_ARGS__})
 #endif
-#define WF_VALUES(...) WF_ARRAY_(wf_value, __VA_ARGS__), WF_COUNT_(__VA_ARGS__)
+#define WF_VALUES(...) WF_ARRAY_(wf_value, WF_EACH_(WF_V, __VA_ARGS__)), WF_COUNT_(__VA_ARGS__)
 
 #define WF_COUNT_(...) \
     WF_PICK_(__VA_ARGS__, 17, 16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0)
 #define WF_PICK_(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, count, ...) count
 
-// The spare last member lets a format stand alone.
-#define WF_MESSAGE_(count, format, ...) format, WF_ARRAY_(wf_value, __VA_ARGS__), (count) - 1
-#define wf_print(k, ...) \
-    wf_print_values(WF_K(k), WF_MESSAGE_(WF_COUNT_(__VA_ARGS__), __VA_ARGS__, wf_int(0)))
-#define wf_fail(k, ...) \
-    wf_fail_values(WF_K(k), WF_MESSAGE_(WF_COUNT_(__VA_ARGS__), __VA_ARGS__, wf_int(0)))
+#define WF_EACH_(f, ...) WF_JOIN(WF_EACH_, WF_COUNT_(__VA_ARGS__))(f, __VA_ARGS__)
+#define WF_EACH_1(f, x) f(x)
+#define WF_EACH_2(f, x, ...) f(x), WF_EACH_1(f, __VA_ARGS__)
+#define WF_EACH_3(f, x, ...) f(x), WF_EACH_2(f, __VA_ARGS__)
+#define WF_EACH_4(f, x, ...) f(x), WF_EACH_3(f, __VA_ARGS__)
+#define WF_EACH_5(f, x, ...) f(x), WF_EACH_4(f, __VA_ARGS__)
+#define WF_EACH_6(f, x, ...) f(x), WF_EACH_5(f, __VA_ARGS__)
+#define WF_EACH_7(f, x, ...) f(x), WF_EACH_6(f, __VA_ARGS__)
+#define WF_EACH_8(f, x, ...) f(x), WF_EACH_7(f, __VA_ARGS__)
+#define WF_EACH_9(f, x, ...) f(x), WF_EACH_8(f, __VA_ARGS__)
+#define WF_EACH_10(f, x, ...) f(x), WF_EACH_9(f, __VA_ARGS__)
+#define WF_EACH_11(f, x, ...) f(x), WF_EACH_10(f, __VA_ARGS__)
+#define WF_EACH_12(f, x, ...) f(x), WF_EACH_11(f, __VA_ARGS__)
+#define WF_EACH_13(f, x, ...) f(x), WF_EACH_12(f, __VA_ARGS__)
+#define WF_EACH_14(f, x, ...) f(x), WF_EACH_13(f, __VA_ARGS__)
+#define WF_EACH_15(f, x, ...) f(x), WF_EACH_14(f, __VA_ARGS__)
+#define WF_EACH_16(f, x, ...) f(x), WF_EACH_15(f, __VA_ARGS__)
+#define WF_EACH_17(f, x, ...) f(x), WF_EACH_16(f, __VA_ARGS__)
 
+// The spare last member lets a format stand alone.
+#define WF_MESSAGE_(count, format, ...) \
+    format, WF_ARRAY_(wf_value, WF_EACH_(WF_V, __VA_ARGS__)), (count) - 1
+#define wf_print(k, ...) \
+    wf_print_values(WF_K(k), WF_MESSAGE_(WF_COUNT_(__VA_ARGS__), __VA_ARGS__, 0))
+#define wf_fail(k, ...) wf_fail_values(WF_K(k), WF_MESSAGE_(WF_COUNT_(__VA_ARGS__), __VA_ARGS__, 0))
+
+#define wf_kernel_reject(k, ...) wf_kernel_reject(WF_K(k), __VA_ARGS__)
 #define wf_kernel_set_block(k, x, y, z) wf_kernel_set_block(WF_K(k), x, y, z)
 #define wf_kernel_set_checked(k, checked) wf_kernel_set_checked(WF_K(k), checked)
 #define wf_kernel_set_vector_width(k, lanes) wf_kernel_set_vector_width(WF_K(k), lanes)
@@ -200,7 +226,7 @@ typedef struct wf_turns_ {
 #define wf_broadcast(scalar, lanes) wf_broadcast(WF_V(scalar), lanes)
 #define wf_extract(whole, position) wf_extract(WF_V(whole), WF_V(position))
 #define wf_insert(whole, position, part) wf_insert(WF_V(whole), WF_V(position), WF_V(part))
-#define wf_swizzle(vector, lanes, count) wf_swizzle(WF_V(vector), lanes, count)
+#define wf_swizzle(vector, ...) wf_swizzle(WF_V(vector), __VA_ARGS__)
 #define wf_reduce_lanes(combine, vector) wf_reduce_lanes(combine, WF_V(vector))
 #define wf_any(bools) wf_any(WF_V(bools))
 #define wf_all(bools) wf_all(WF_V(bools))
@@ -214,7 +240,7 @@ typedef struct wf_turns_ {
 #define wf_store(buffer, index, value) wf_store(WF_V(buffer), WF_V(index), WF_V(value))
 #define wf_extent(buffer, axis) wf_extent(WF_V(buffer), axis)
 #define wf_stride(buffer, axis) wf_stride(WF_V(buffer), axis)
-#define wf_offset(buffer, coordinates, rank) wf_offset(WF_V(buffer), coordinates, rank)
+#define wf_offset(buffer, ...) wf_offset(WF_V(buffer), __VA_ARGS__)
 #define wf_with(buffer, flags) wf_with(WF_V(buffer), flags)
 #define wf_atomic_load(buffer, index) wf_atomic_load(WF_V(buffer), WF_V(index))
 #define wf_atomic_store(buffer, index, value) \
@@ -237,6 +263,8 @@ typedef struct wf_turns_ {
 #define wf_if(k, condition) wf_if(WF_K(k), WF_V(condition))
 #define wf_for(k, start, end, step) wf_for(WF_K(k), WF_V(start), WF_V(end), WF_V(step))
 #define wf_while(k) wf_while(WF_K(k))
+#define wf_else(block) wf_else(WF_V(block))
+#define wf_end(block) wf_end(WF_V(block))
 #define wf_do(block, condition) wf_do(WF_V(block), WF_V(condition))
 #define wf_break(k) wf_break(WF_K(k))
 #define wf_continue(k) wf_continue(WF_K(k))
