@@ -6,6 +6,7 @@ option(WEFT_INSTALL "Add install and packaging rules" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_TOOLS "Build the weft command and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_WERROR "Treat warnings as errors" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_FUZZ "Build the libFuzzer targets, with clang, ASan and UBSan" OFF)
 set(WEFT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -20,6 +21,10 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # Constant folding and the interpreter must round each operation by itself, as kernels do.
 add_compile_options(-Wall -Wextra -Wconversion $<$<BOOL:${WEFT_WERROR}>:-Werror> -ffp-contract=off)
 add_compile_definitions(_GNU_SOURCE)
+if(WEFT_FUZZ)
+    set(WEFT_SANITIZE address,undefined)
+    add_compile_options(-O1 -fsanitize=fuzzer-no-link)
+endif()
 if(WEFT_SANITIZE)
     add_compile_options(-fsanitize=${WEFT_SANITIZE} -fno-sanitize-recover=all -g)
     # That check reads a tag before each function, and compiled kernels have none.

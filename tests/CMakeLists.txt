@@ -38,3 +38,12 @@ add_suite(runtime/contexts.c cuda)
 if(WEFT_TOOLS)
     add_subdirectory(tools)
 endif()
+
+add_test(NAME text_with_decimal_comma
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/text/in-locale ./locales $<TARGET_FILE:test_text>)
+set_tests_properties(text_with_decimal_comma PROPERTIES SKIP_RETURN_CODE 77)
+add_subdirectory(headers)
+add_subdirectory(docs)
+if(WEFT_FUZZ)
+    add_subdirectory(fuzz)
+endif()

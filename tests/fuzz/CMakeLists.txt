@@ -1,0 +1,5 @@
+foreach(name text npy)
+    add_executable(fuzz_${name} ${name}.c)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    target_link_libraries(fuzz_${name} PRIVATE weft_tools weft)
+endforeach()
