@@ -17,6 +17,8 @@ def texts() -> Iterator[bytes]:
     for folder in ("examples", "tests"):
         for path in sorted((ROOT / folder).rglob("*.weft")):
             yield from path.read_bytes().split(b"// ---\n")
+    for page in (ROOT / "docs").glob("*.md"):
+        yield from re.findall(rb"```weft\n(.*?)```", page.read_bytes(), re.DOTALL)
 
 
 def arrays() -> Iterator[bytes]:

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <weft/weft.h>
 
-enum { COMPILE_ONE_IN = 64, MOST_TO_COMPILE = 20000 };
+enum { COMPILE_ONE_IN = 16, MOST_TO_COMPILE = 20000 };
 
 static void require(bool condition, const char *what) {
     if (!condition) {
