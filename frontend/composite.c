@@ -23,7 +23,7 @@ int wf_field_count(wf_value value) {
 
 wf_value wf_struct(const wf_value *values, int count) {
     wf_kernel *k = kernel_among(values, count);
-    if (!is_given(k, values, "the array of fields") || !can_build(k))
+    if (!is_given(k, values, "the array of fields") || !k || !can_build(k))
         return value_in(k, 0);
     int size = 1;
     for (int i = 0; i < count; i++) {

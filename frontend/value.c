@@ -141,7 +141,7 @@ wf_value build(wf_kernel *k, ir_instruction in, const wf_value *operands, int co
     if (!k && ir_ops[in.op].traits & (IR_WRITES | IR_EFFECT | IR_CONTROL))
         wf_kernel_reject(NULL, "%s: its kernel is NULL, or its operands are unset or bare numbers",
                          ir_ops[in.op].name);
-    if (!can_build(k) || !is_given(k, operands || !count, "the array of values"))
+    if (!k || !can_build(k) || !is_given(k, operands || !count, "the array of values"))
         return value_in(k, 0);
     if (count < 0 || count > MOST_OPERANDS)
         return value_in(k, ir_fail(k->ir, "%s takes up to %d values, not %d", ir_ops[in.op].name,

@@ -146,7 +146,7 @@ static void parse_brackets(parser *p, void (*parse_item)(parser *, ir_instructio
         p->k->place = l->place;
         if (strstr(seen, word))
             ir_fail(p->k, "'%s' is given twice", l->text);
-        memcpy(seen + strlen(seen), word + 1, strlen(word));
+        strncat(seen, word + 1, sizeof seen - strlen(seen) - 1);
         parse_item(p, in);
     } while (lex_accept(l, ","));
     lex_expect(l, "]");

@@ -44,6 +44,6 @@ add_test(NAME text_with_decimal_comma
 set_tests_properties(text_with_decimal_comma PROPERTIES SKIP_RETURN_CODE 77)
 add_subdirectory(headers)
 add_subdirectory(docs)
-if(WEFT_FUZZ)
+if(WEFT_TOOLS)
     add_subdirectory(fuzz)
 endif()

@@ -1,7 +1,11 @@
+# Without WEFT_FUZZ these only give the linter its compile commands.
 foreach(name text npy)
     add_executable(fuzz_${name} ${name}.c)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
     target_link_libraries(fuzz_${name} PRIVATE weft_tools weft)
+    if(NOT WEFT_FUZZ)
+        set_target_properties(fuzz_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+    endif()
 endforeach()
 target_sources(fuzz_text PRIVATE mutate_text.c)
 target_include_directories(fuzz_text PRIVATE ${PROJECT_SOURCE_DIR})

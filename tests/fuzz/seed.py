@@ -16,7 +16,7 @@ SOURCES = {
 def texts() -> Iterator[bytes]:
     for folder in ("examples", "tests"):
         for path in sorted((ROOT / folder).rglob("*.weft")):
-            yield from path.read_bytes().split(b"// ---\n")
+            yield from re.findall(rb"^kernel .*?^}", path.read_bytes(), re.DOTALL | re.MULTILINE)
     for page in (ROOT / "docs").glob("*.md"):
         yield from re.findall(rb"```weft\n(.*?)```", page.read_bytes(), re.DOTALL)
 
@@ -26,7 +26,8 @@ def arrays() -> Iterator[bytes]:
     for kind in ("|b1", "<i2", ">u4", "<V2", ">f2", "<f8"):
         for shape, count in shapes.items():
             for version, length in ((1, "<H"), (3, "<I")):
-                header = f"{{'descr': '{kind}', 'fortran_order': {version > 1}, 'shape': {shape}}}\n"
+                order = f"'fortran_order': {version > 1}"
+                header = f"{{'descr': '{kind}', {order}, 'shape': {shape}}}\n"
                 start = b"\x93NUMPY" + bytes([version, 0]) + struct.pack(length, len(header))
                 yield start + header.encode() + bytes(range(count * int(kind[2])))
 
