@@ -11,7 +11,7 @@
 // Covers this layout, the fingerprint, and the slots and the mail of ir/launch.h.
 enum { FORMAT_VERSION = 1 };
 
-static const char magic[12] = "weft kernel\n";
+__attribute__((nonstring)) static const char magic[12] = "weft kernel\n";
 
 typedef struct head {
     char magic[sizeof magic];
