@@ -62,9 +62,14 @@ static ir_value fold_select(ir_kernel *k, const ir_instruction *in) {
         return ir_is_constant(k, condition, 1) ? a : b;
     if (in->type != ir_type(k, condition))
         return 0;
-    if (ir_is_constant(k, a, 1))
-        return IR_OP(k, IR_OR, condition, b);
-    return ir_is_constant(k, b, 0) ? IR_OP(k, IR_AND, condition, a) : 0;
+    // Plain logic lets the bounds pass see through the flags that exits leave behind.
+    if (ir_is(k, a, IR_CONSTANT))
+        return ir_is_constant(k, a, 1) ? IR_OP(k, IR_OR, condition, b)
+                                       : IR_OP(k, IR_AND, IR_OP(k, IR_NOT, condition), b);
+    if (ir_is(k, b, IR_CONSTANT))
+        return ir_is_constant(k, b, 1) ? IR_OP(k, IR_OR, IR_OP(k, IR_NOT, condition), a)
+                                       : IR_OP(k, IR_AND, condition, a);
+    return 0;
 }
 
 static ir_value fold_extract(ir_kernel *k, const ir_instruction *in) {

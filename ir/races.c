@@ -20,17 +20,17 @@ static bool is_ordered(const race_watch *w, touch earlier, touch own) {
 }
 
 static const char *watch_byte(const race_watch *w, touch *past, touch own, unsigned traits) {
-    touch_kind kind = traits & IR_ATOMIC   ? TOUCH_ATOMIC
-                      : traits & IR_WRITES ? TOUCH_WRITE
-                                           : TOUCH_READ;
+    int kind = (traits & IR_WRITES ? TOUCH_WRITES : 0) | (traits & IR_ATOMIC ? TOUCH_ATOMIC : 0);
     const char *problem = NULL;
-    if (traits & IR_READS && past[TOUCH_WRITE].time < w->block_started &&
-        past[TOUCH_ATOMIC].time < w->block_started)
+    if (traits & IR_READS && past[TOUCH_WRITES].time < w->block_started &&
+        past[TOUCH_WRITES | TOUCH_ATOMIC].time < w->block_started)
         problem = "reads shared memory that nothing has set";
-    for (touch_kind other = 0; other < TOUCH_KINDS; other++)
-        if ((kind == TOUCH_WRITE || other != kind) && !is_ordered(w, past[other], own))
-            problem = other == TOUCH_READ ? "races with another thread's read"
-                                          : "races with another thread's write";
+    for (int other = 0; other < TOUCH_KINDS; other++) {
+        bool conflicts = (kind | other) & TOUCH_WRITES && !(kind & other & TOUCH_ATOMIC);
+        if (conflicts && !is_ordered(w, past[other], own))
+            problem = other & TOUCH_WRITES ? "races with another thread's write"
+                                           : "races with another thread's read";
+    }
     if (!is_ordered(w, past[kind], own)) {
         own.thread = -1;
         own.warp = (int16_t)(past[kind].warp == own.warp ? own.warp : -1);

@@ -4,7 +4,8 @@
 
 #include "ir/ir.h"
 
-typedef enum touch_kind { TOUCH_READ, TOUCH_WRITE, TOUCH_ATOMIC, TOUCH_KINDS } touch_kind;
+// The kind of a touch is made of these bits; a plain read has neither.
+enum { TOUCH_WRITES = 1, TOUCH_ATOMIC = 2, TOUCH_KINDS = 4 };
 
 typedef struct touch {
     uint64_t time;        // 0 if there was none

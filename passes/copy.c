@@ -23,6 +23,12 @@ ir_value pass_emit(pass *p, ir_instruction in, const ir_value *extra, int extra_
     for (int i = 0; i < extra_count; i++)
         operands[in.count++] = extra[i];
     in.operands = operands;
+    // A step that has folded to 0 or less means no turns, which text says in another way.
+    const ir_instruction *step = ir_at(p->to, in.op == IR_FOR && in.count > 2 ? operands[2] : 0);
+    if (step->op == IR_CONSTANT && !ir_trip_count(step->type, 0, 1, step->number)) {
+        operands[1] = operands[0];
+        operands[2] = ir_int(p->to, step->type, 1);
+    }
     if (wf_type_scalar(in.type) == WF_INDEX)
         in.type = ir_with_scalar(in.type, p->to->settings.index);
     if (in.op == IR_CONSTANT)

@@ -3,6 +3,9 @@
 #include "passes/pass.h"
 
 enum { MAY_EXIT = 1, MAY_SKIP = 2, MAY_STOP = 4 };
+// Nested guards are the quickest to run and tell the bounds pass most, but nesting has a limit.
+// Past this depth each statement gets a guard of its own.
+enum { DEEPEST_GUARD = 32 };
 
 // A loop, or the kernel's body.
 typedef struct scope {
@@ -57,19 +60,35 @@ static void close_guards(pass *p, int guards, ir_value *values, int count) {
     }
 }
 
+static void open_guard(pass *p) {
+    IR_OP(p->to, IR_IF, IR_OP(p->to, IR_GET, ((exits *)p->state)->innermost->running));
+}
+
+static void rewrite_under_own_guard(pass *p, ir_value v) {
+    const ir_kernel *k = p->from;
+    ir_value first = ir_has(k, v, IR_CONTROL) ? ir_result(k, v, 0) : v;
+    int count = ir_has(k, v, IR_CONTROL) ? ir_result_count(k, v) : ir_type(k, v) != WF_VOID;
+    bool matters = ir_has(k, v, IR_CONTROL | IR_EFFECT | IR_READS | IR_WRITES | IR_CONVERGENT);
+    if (matters)
+        open_guard(p);
+    rewrite(p, v);
+    close_guards(p, matters, &p->map[first], count);
+}
+
 // Rewrites a region's statements, and returns what it yields.
 static ir_value *rewrite_region(pass *p, ir_value region) {
     const exits *e = p->state;
     int guards = 0;
     bool may_have_left = false;
     IR_EACH(v, p->from, region) {
-        if (may_have_left) {
-            IR_OP(p->to, IR_IF, IR_OP(p->to, IR_GET, e->innermost->running));
+        if (may_have_left && p->to->depth < DEEPEST_GUARD) {
+            open_guard(p);
             guards++;
+            may_have_left = false;
         }
         p->to->place = ir_at(p->from, v)->place;
-        rewrite(p, v);
-        may_have_left = e->marks[v] & MAY_EXIT;
+        (may_have_left ? rewrite_under_own_guard : rewrite)(p, v);
+        may_have_left |= e->marks[v] & MAY_EXIT;
     }
     ir_value yield = ir_region_end(p->from, region);
     int count = ir_at(p->from, yield)->count;

@@ -1,7 +1,7 @@
 #include "passes/ranges.h"
 
 // A proof looks this far, so that the work stays in proportion to the kernel.
-enum { MOST_STEPS = 3, MOST_FACTS = 8, MOST_CONDITIONS = 6 };
+enum { MOST_STEPS = 4, MOST_FACTS = 8, MOST_CONDITIONS = 6 };
 
 __extension__ typedef __int128 wide;
 
@@ -113,16 +113,10 @@ static void define(analysis *an, ir_value v) {
     an->ranges[v] = within(derived, whole) ? derived : whole;
 }
 
-// Looks through casts that keep the number.
-static ir_value uncast(const analysis *an, ir_value v) {
-    for (int step = 0; step < MOST_STEPS && ir_is(an->k, v, IR_CAST); step++) {
-        ir_value source = ir_operand(an->k, v, 0);
-        if (!wf_type_is_integer(ir_type(an->k, source)) ||
-            !within(range_of(an, source), whole_type(ir_type(an->k, v))))
-            break;
-        v = source;
-    }
-    return v;
+static bool is_exact_cast(const analysis *an, ir_value v) {
+    ir_value source = ir_operand(an->k, v, 0);
+    return ir_is(an->k, v, IR_CAST) && wf_type_is_integer(ir_type(an->k, source)) &&
+           within(range_of(an, source), whole_type(ir_type(an->k, v)));
 }
 
 static void add_fact(analysis *an, ir_value v, range limits, ir_value above) {
@@ -178,6 +172,19 @@ static void learn(analysis *an, ir_value condition, bool holds, int depth) {
     }
 }
 
+// A view's length has been folded into arithmetic on its root's. The usual views have wider
+// elements, so that is a division.
+static bool is_len(const ir_kernel *k, ir_value v, ir_value memory) {
+    ir_value root = ir_root(k, memory);
+    size_t size = wf_type_size(ir_type(k, memory)), root_size = wf_type_size(ir_type(k, root));
+    if (size % root_size == 0 && ir_is(k, v, IR_DIV) &&
+        ir_is_constant(k, ir_operand(k, v, 1), (int64_t)(size / root_size)))
+        v = ir_operand(k, v, 0);
+    else if (size > root_size)
+        return false;
+    return ir_is(k, v, IR_LEN) && ir_operand(k, v, 0) == root;
+}
+
 // Whether v is below the length of a parameter, or with `or_equal` at most that.
 static bool is_below_len(const analysis *an, ir_value v, ir_value memory, bool or_equal,
                          int steps) {
@@ -187,12 +194,12 @@ static bool is_below_len(const analysis *an, ir_value v, ir_value memory, bool o
         if (known->above && is_below_len(an, known->above, memory, true, steps - 1))
             return true;
     ir_value a = ir_operand(k, v, 0), b = ir_operand(k, v, 1);
-    if (ir_is(k, v, IR_LEN))
-        return or_equal && a == memory;
+    if (is_len(k, v, memory))
+        return or_equal;
     if (!steps)
         return false;
-    if (uncast(an, v) != v)
-        return is_below_len(an, uncast(an, v), memory, or_equal, steps);
+    if (is_exact_cast(an, v))
+        return is_below_len(an, a, memory, or_equal, steps - 1);
     if (ir_is(k, v, IR_MIN))
         return is_below_len(an, a, memory, or_equal, steps - 1) ||
                is_below_len(an, b, memory, or_equal, steps - 1);

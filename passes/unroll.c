@@ -3,12 +3,41 @@
 
 #include <inttypes.h>
 
+enum { MOST_PRIVATE_BYTES = 4 * IR_MAX_PRIVATE_BYTES };
+
+typedef struct budget {
+    uint64_t instructions;
+    int64_t private_bytes;
+} budget;
+
+// The turns that a loop is sure to be copied for.
+static uint64_t sure_copies(const ir_kernel *k, ir_value loop) {
+    const ir_instruction *in = ir_at(k, loop);
+    uint64_t bounds[3];
+    for (int i = 0; i < 3; i++) {
+        if (!(in->flags & IR_UNROLL) || !ir_is(k, in->operands[i], IR_CONSTANT))
+            return 1;
+        bounds[i] = ir_at(k, in->operands[i])->number;
+    }
+    uint64_t turns = ir_trip_count(ir_type(k, in->operands[0]), bounds[0], bounds[1], bounds[2]);
+    return in->number && in->number < turns ? in->number : turns;
+}
+
+// The least that a copy of a loop's body will cost, so that a nest is refused before it is begun.
+static double least_size(const ir_kernel *k, ir_value loop) {
+    double size = ir_after(k, loop) - loop;
+    IR_EACH(v, k, loop)
+        if (ir_is(k, v, IR_FOR) && sure_copies(k, v) > 1)
+            size += (double)sure_copies(k, v) * least_size(k, v);
+    return size;
+}
+
 // Counts copied instructions whether or not they fold away, so that nested loops cannot hang.
 static bool can_afford(pass *p, ir_value loop, uint64_t copies) {
-    uint64_t *budget = p->state, size = ir_after(p->from, loop) - loop;
-    if (copies > *budget / size)
+    budget *left = p->state;
+    if (copies && (double)copies * least_size(p->from, loop) > (double)left->instructions)
         return ir_fail(p->to, "unrolling would add more than %d instructions", IR_MAX_INSTRUCTIONS);
-    *budget -= copies * size;
+    left->instructions -= copies * (ir_after(p->from, loop) - loop);
     return true;
 }
 
@@ -86,6 +115,11 @@ static void unroll_loop(pass *p, ir_value loop, ir_value count, uint64_t factor)
 
 static void unroll(pass *p, ir_value v) {
     const ir_instruction *in = ir_at(p->from, v);
+    // Each copy of a private array takes its own room on the stack.
+    if (in->op == IR_PRIVATE)
+        ((budget *)p->state)->private_bytes -= (int64_t)(in->number * wf_type_size(in->type));
+    if (((budget *)p->state)->private_bytes < 0)
+        ir_fail(p->to, "once unrolled, private arrays take more than %d bytes", MOST_PRIVATE_BYTES);
     if (!(in->flags & IR_UNROLL) || in->number == 1) {
         pass_copy(p, v);
         return;
@@ -103,8 +137,8 @@ static void unroll(pass *p, ir_value v) {
 }
 
 void pass_unroll(pass *p) {
-    uint64_t budget = IR_MAX_INSTRUCTIONS;
-    pass_kernel(p, unroll, &budget);
-    if (budget == IR_MAX_INSTRUCTIONS)
+    budget left = {IR_MAX_INSTRUCTIONS, MOST_PRIVATE_BYTES};
+    pass_kernel(p, unroll, &left);
+    if (left.instructions == IR_MAX_INSTRUCTIONS)
         pass_remark(p, 0, "nothing was unrolled");
 }
