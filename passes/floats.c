@@ -24,13 +24,13 @@ static ir_value to_f32(ir_kernel *k, ir_value v) {
     ir_value bits = ir_unsigned(k, v);
     if (scalar == WF_BF16)
         return ir_bitcast(k, shifted_up(k, bits, WF_U32, 16), WF_F32);
-    ir_value as_e5m2 = to_f32(k, ir_bitcast(k, shifted_up(k, bits, WF_U16, 8), WF_F16));
     if (scalar == WF_F8E5M2)
-        return as_e5m2;
+        return to_f32(k, ir_bitcast(k, shifted_up(k, bits, WF_U16, 8), WF_F16));
     // e4m3's fields fit one place lower in an f16, whose bias is 8 more.
     ir_value fields = ir_op_int(k, IR_AND, bits, 0x7F);
     ir_value scaled = to_f32(k, ir_bitcast(k, shifted_up(k, fields, WF_U16, 7), WF_F16));
-    ir_value number = IR_OP(k, IR_COPYSIGN, op_float(k, IR_MUL, scaled, 256), as_e5m2);
+    ir_value sign = ir_bitcast(k, shifted_up(k, bits, WF_U32, 24), WF_F32);
+    ir_value number = IR_OP(k, IR_COPYSIGN, op_float(k, IR_MUL, scaled, 256), sign);
     return IR_OP(k, IR_SELECT, ir_op_int(k, IR_EQ, fields, 0x7F),
                  ir_float(k, ir_type(k, number), NAN), number);
 }
