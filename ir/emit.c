@@ -5,17 +5,27 @@
 #include <string.h>
 #include <xxhash.h>
 
-static bool make_room(ir_kernel *k) {
-    if (k->count >= (uint32_t)IR_MAX_INSTRUCTIONS * (k->lowered ? IR_GROWTH : 1))
-        return ir_fail(k, "the kernel has more than %u instructions", k->count);
-    if (k->count < k->capacity)
+// With the hash at hand, a search reads no instruction but the one that it finds.
+typedef struct ir_seen {
+    uint32_t hash;
+    ir_value value;
+} ir_seen;
+
+bool ir_reserve(ir_kernel *k, uint32_t count) {
+    if (count <= k->capacity)
         return true;
-    ir_instruction *grown = reallocarray(k->instructions, 2 * (size_t)k->capacity, sizeof *grown);
+    ir_instruction *grown = reallocarray(k->instructions, count, sizeof *grown);
     if (!grown)
         return ir_out_of_memory(k);
     k->instructions = grown;
-    k->capacity *= 2;
+    k->capacity = count;
     return true;
+}
+
+static bool make_room(ir_kernel *k) {
+    if (k->count >= (uint32_t)IR_MAX_INSTRUCTIONS * (k->lowered ? IR_GROWTH : 1))
+        return ir_fail(k, "the kernel has more than %u instructions", k->count);
+    return k->count < k->capacity || ir_reserve(k, 2 * k->capacity);
 }
 
 static ir_value append(ir_kernel *k, ir_instruction in) {
@@ -38,29 +48,32 @@ static bool are_twins(const ir_instruction *a, const ir_instruction *b) {
            (!a->count || !memcmp(a->operands, b->operands, (size_t)a->count * sizeof *a->operands));
 }
 
-// The slot of the hash set that holds the instruction's twin, or that would.
-static ir_value *find_slot(const ir_kernel *k, const ir_instruction *in) {
+static uint32_t hash_of(const ir_instruction *in) {
     uint64_t head[] = {in->number, (uint64_t)in->type << 32 | in->op};
-    uint64_t hash = XXH3_64bits_withSeed(in->operands, (size_t)in->count * sizeof *in->operands,
-                                         XXH3_64bits(head, sizeof head));
-    for (;; hash++) {
-        ir_value *slot = &k->seen[hash & (k->seen_capacity - 1)];
-        if (!*slot || are_twins(ir_at(k, *slot), in))
+    return (uint32_t)XXH3_64bits_withSeed(in->operands, (size_t)in->count * sizeof *in->operands,
+                                          XXH3_64bits(head, sizeof head));
+}
+
+// The slot of the hash set that holds the instruction's twin, or that would. NULL has no twin.
+static ir_seen *find_slot(const ir_kernel *k, uint32_t hash, const ir_instruction *in) {
+    for (uint32_t at = hash;; at++) {
+        ir_seen *slot = &k->seen[at & (k->seen_capacity - 1)];
+        if (!slot->value || (in && slot->hash == hash && are_twins(ir_at(k, slot->value), in)))
             return slot;
     }
 }
 
 static bool grow_seen(ir_kernel *k) {
-    ir_value *old = k->seen;
-    uint32_t old_capacity = k->seen_capacity, capacity = old ? 4 * old_capacity : 256;
-    ir_value *grown = calloc(capacity, sizeof *grown);
+    ir_seen *old = k->seen;
+    uint32_t old_capacity = k->seen_capacity, capacity = old ? 2 * old_capacity : 256;
+    ir_seen *grown = calloc(capacity, sizeof *grown);
     if (!grown)
         return ir_out_of_memory(k);
     k->seen = grown;
     k->seen_capacity = capacity;
     for (uint32_t i = 0; old && i < old_capacity; i++)
-        if (old[i])
-            *find_slot(k, ir_at(k, old[i])) = old[i];
+        if (old[i].value)
+            *find_slot(k, old[i].hash, NULL) = old[i];
     free(old);
     return true;
 }
@@ -68,11 +81,13 @@ static bool grow_seen(ir_kernel *k) {
 static ir_value reuse_or_append(ir_kernel *k, ir_instruction in) {
     if (2 * k->seen_count >= k->seen_capacity && !grow_seen(k))
         return 0;
-    ir_value *slot = find_slot(k, &in);
-    if (*slot && ir_in_scope(k, *slot))
-        return *slot;
-    k->seen_count += !*slot;
-    return *slot = append(k, in);
+    uint32_t hash = hash_of(&in);
+    ir_seen *slot = find_slot(k, hash, &in);
+    if (!slot->value || !ir_in_scope(k, slot->value)) {
+        k->seen_count += !slot->value;
+        *slot = (ir_seen){hash, append(k, in)};
+    }
+    return slot->value;
 }
 
 static void append_typed_as(ir_kernel *k, ir_op op, ir_value owner, const ir_value *values,

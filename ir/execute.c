@@ -139,7 +139,8 @@ static int shuffle_source(const machine *m, ir_value v, int thread) {
 
 static void run_for_thread(machine *m, ir_value v, int t) {
     const ir_instruction *in = ir_at(m->k, v);
-    uint64_t *out = lanes_of(m, v, t), *first = operand_lanes(m, v, 0, t), second = *operand_lanes(m, v, 1, t);
+    uint64_t *out = lanes_of(m, v, t), *first = operand_lanes(m, v, 0, t),
+             second = *operand_lanes(m, v, 1, t);
     uint64_t lanes = (uint64_t)wf_type_lanes(ir_type(m->k, ir_operand(m->k, v, 0)));
     unsigned char bytes[sizeof m->spare[0]];
     switch (in->op) {

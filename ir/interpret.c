@@ -37,8 +37,8 @@ static void take_turn(machine *m, ir_value loop, ir_value body, team *threads) {
 
 static uint64_t turns_left(const machine *m, ir_value loop, int t) {
     ir_value index = ir_loop_index(loop);
-    return ir_trip_count(ir_type(m->k, index), *lanes_of(m, index, t), *operand_lanes(m, loop, 1, t),
-                         *operand_lanes(m, loop, 2, t));
+    return ir_trip_count(ir_type(m->k, index), *lanes_of(m, index, t),
+                         *operand_lanes(m, loop, 1, t), *operand_lanes(m, loop, 2, t));
 }
 
 static void run_for(machine *m, ir_value v, const team *all) {

@@ -157,7 +157,7 @@ typedef struct ir_kernel {
     bool verbatim; // neither fold nor reuse
     bool lowered;  // made by a pass
     uint64_t private_bytes;
-    ir_value *seen; // a hash set of the pure instructions
+    struct ir_seen *seen; // a hash set of the pure instructions
     uint32_t seen_count, seen_capacity;
     struct ir_chunk *arena;
 } ir_kernel;
@@ -245,6 +245,8 @@ ir_value ir_statement_from(const ir_kernel *k, ir_value v);
 // Checks the instruction, then folds it, reuses its twin or appends a copy. A control op opens its
 // first region, and a yield closes the current one.
 ir_value ir_emit(ir_kernel *k, ir_instruction in);
+// Makes room for this many instructions in all, which saves moving them as the kernel grows.
+bool ir_reserve(ir_kernel *k, uint32_t count);
 // Fails the kernel if a region is still open.
 void ir_finish(ir_kernel *k);
 

@@ -24,7 +24,7 @@ ir_kernel *run_pass(const pass_info *info, const ir_kernel *from, const pass_opt
     p.to->settings = from->settings;
     p.to->lowered = true;
     p.map = PASS_TABLE(&p, ir_value);
-    if (p.map)
+    if (p.map && ir_reserve(p.to, from->count + from->count / 8))
         info->run(&p);
     ir_finish(p.to);
     if (!ir_status(p.to))

@@ -68,7 +68,8 @@ static void cut_and_yield(threads *t, ir_value region, ir_value first) {
 // A mask that starts as the current one.
 static ir_value new_mask(threads *t) {
     ir_value mask = new_slots(t, "mask", WF_BOOL, 1), thread = loop_over_threads(t);
-    store_slot(t, mask, thread, t->mask ? load_slot(t, t->mask, thread) : ir_int(t->p->to, WF_BOOL, 1));
+    store_slot(t, mask, thread,
+               t->mask ? load_slot(t, t->mask, thread) : ir_int(t->p->to, WF_BOOL, 1));
     ir_yield(t->p->to, NULL, 0);
     return mask;
 }
@@ -130,7 +131,8 @@ static void cut_varying_for(threads *t, ir_value v, ir_value tally) {
     assign(t, ir_carried(from, v, 0), ir_result_sources(from, v), ir_carried_count(from, v));
     begin_run(t);
     now = fetch_value(t, index);
-    store_slot(t, slots_of(t, index), t->thread, IR_OP(k, IR_ADD_SATURATING, now, fetch_value(t, step)));
+    store_slot(t, slots_of(t, index), t->thread,
+               IR_OP(k, IR_ADD_SATURATING, now, fetch_value(t, step)));
     end_run(t);
     ir_yield(k, NULL, 0);
 }

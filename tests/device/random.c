@@ -59,7 +59,8 @@ static void run(wf_stream *on, wf_kernel *kernel, const char *stage, outcome *re
             stage, wf_last_error());
     result->failed = wf_wait(on) != WF_OK;
     const char *why = wf_last_error();
-    bool is_defined = strstr(why, "gave up") || (strstr(why, "is outside") && !strstr(why, "unchecked"));
+    bool is_defined =
+        strstr(why, "gave up") || (strstr(why, "is outside") && !strstr(why, "unchecked"));
     require(!result->failed || is_defined, stage, why);
     wf_free(on, memory);
 }
@@ -106,10 +107,10 @@ static wf_variant variant_of_launch(void) {
 
 // The interpreter's own suite checks the passes as they are for a GPU.
 static void compare_each_pass(wf_stream *reference) {
-    pass_options options = {
-        .variant = variant_of_launch(),
-        .warp_size = device->warp_size,
-        .features = find_target(on_interpreter() ? "sm_90" : device->target)->features};
+    pass_options options = {.variant = variant_of_launch(),
+                            .warp_size = device->warp_size,
+                            .features =
+                                find_target(on_interpreter() ? "sm_90" : device->target)->features};
     ir_kernel *k = NULL;
     char *text = NULL;
     for (const pass_info *info = pipeline; info->name; info++) {
@@ -157,12 +158,20 @@ START_TEST(random_kernels_compile_for_gpus) {
 
 // Agreement would mean little if the passes declined all that they were given.
 START_TEST(random_kernels_reach_what_the_passes_do) {
-    static const char *const wanted[] = {
-        "an index is i64",        "loses its marks",      "work items are vectorized",
-        "the loop is vectorized", "may overlap another",  "what another writes",
-        "proved to be in range",  "is guarded",           "kernel is unchecked",
-        "unrolled by",            "unrolled all",         "became a multiply",
-        "a ballot for each bit",  "over threads: 5"};
+    static const char *const wanted[] = {"an index is i64",
+                                         "loses its marks",
+                                         "work items are vectorized",
+                                         "the loop is vectorized",
+                                         "may overlap another",
+                                         "what another writes",
+                                         "proved to be in range",
+                                         "is guarded",
+                                         "kernel is unchecked",
+                                         "unrolled by",
+                                         "unrolled all",
+                                         "became a multiply",
+                                         "a ballot for each bit",
+                                         "over threads: 5"};
     char *remarks = NULL;
     size_t size;
     pass_options options = {.warp_size = 32, .remarks = open_memstream(&remarks, &size)};

@@ -5,8 +5,9 @@
 
 enum { MOST_STATEMENTS = 9, GAP = 64 };
 
-static const wf_type data_types[] = {WF_I8,  WF_U8,  WF_I16, WF_U16,  WF_I32, WF_I32, WF_U32, WF_I64,
-                                     WF_U64, WF_F16, WF_F32, WF_BF16, WF_F32, WF_F64, WF_BOOL};
+static const wf_type data_types[] = {WF_I8,  WF_U8,   WF_I16, WF_U16, WF_I32,
+                                     WF_I32, WF_U32,  WF_I64, WF_U64, WF_F16,
+                                     WF_F32, WF_BF16, WF_F32, WF_F64, WF_BOOL};
 
 static wf_value add_number(random_launch *l, const char *name, wf_type type, int64_t number) {
     l->arguments[l->count++] = (struct random_argument){.number = number};

@@ -257,14 +257,22 @@ static const struct kind {
     level needs;
     int blocks, loops; // that it opens
 } kinds[] = {
-    {store, 12, THREAD_LEVEL, 0, 0},           {compute, 4, THREAD_LEVEL, 0, 0},
-    {declare, 3, THREAD_LEVEL, 0, 0},          {assign, 8, THREAD_LEVEL, 0, 0},
-    {swap, 1, THREAD_LEVEL, 0, 0},             {tally, 3, THREAD_LEVEL, 0, 0},
-    {use_private_array, 2, THREAD_LEVEL, 0, 0}, {load_if_in_range, 4, THREAD_LEVEL, 0, 0},
-    {give_up, 1, THREAD_LEVEL, 0, 0},          {branch, 12, THREAD_LEVEL, 1, 0},
-    {count, 20, THREAD_LEVEL, 1, 1},           {repeat, 6, THREAD_LEVEL, 1, 1},
-    {leave, 6, THREAD_LEVEL, 0, 0},            {use_warp, 12, WARP_LEVEL, 0, 0},
-    {trade_in_warp, 5, WARP_LEVEL, 0, 0},      {trade_in_block, 8, BLOCK_LEVEL, 0, 0},
+    {store, 12, THREAD_LEVEL, 0, 0},
+    {compute, 4, THREAD_LEVEL, 0, 0},
+    {declare, 3, THREAD_LEVEL, 0, 0},
+    {assign, 8, THREAD_LEVEL, 0, 0},
+    {swap, 1, THREAD_LEVEL, 0, 0},
+    {tally, 3, THREAD_LEVEL, 0, 0},
+    {use_private_array, 2, THREAD_LEVEL, 0, 0},
+    {load_if_in_range, 4, THREAD_LEVEL, 0, 0},
+    {give_up, 1, THREAD_LEVEL, 0, 0},
+    {branch, 12, THREAD_LEVEL, 1, 0},
+    {count, 20, THREAD_LEVEL, 1, 1},
+    {repeat, 6, THREAD_LEVEL, 1, 1},
+    {leave, 6, THREAD_LEVEL, 0, 0},
+    {use_warp, 12, WARP_LEVEL, 0, 0},
+    {trade_in_warp, 5, WARP_LEVEL, 0, 0},
+    {trade_in_block, 8, BLOCK_LEVEL, 0, 0},
     {reduce_block, 1, BLOCK_LEVEL, 0, 0},
 };
 

@@ -32,8 +32,10 @@ static void loops(const parts *p, int n) {
 }
 
 static void marked_loops(const parts *p, int n) {
-    wf_vectorize(p->k, 2);
-    wf_unroll(p->k, 2);
+    if (n % 2)
+        wf_vectorize(p->k, 2);
+    else
+        wf_unroll(p->k, 2);
     loops(p, n);
 }
 
@@ -70,16 +72,11 @@ static const struct shape {
     void (*add)(const parts *p, int n);
     bool in_a_marked_loop;
 } shapes[] = {
-    {"straight", straight, false},
-    {"ifs", ifs, false},
-    {"loops", loops, false},
-    {"marked_loops", marked_loops, false},
-    {"long_loop", ifs, true},
-    {"variables", variables, false},
-    {"accesses", accesses, false},
-    {"casts", casts, false},
-    {"barriers", barriers, false},
-    {"exits", exits, false},
+    {"straight", straight, false}, {"ifs", ifs, false},
+    {"loops", loops, false},       {"marked_loops", marked_loops, false},
+    {"long_loop", ifs, true},      {"variables", variables, false},
+    {"accesses", accesses, false}, {"casts", casts, false},
+    {"barriers", barriers, false}, {"exits", exits, false},
 };
 
 static wf_kernel *make(const struct shape *shape, uint32_t instructions) {
