@@ -78,7 +78,7 @@ static bool grow_seen(ir_kernel *k) {
     return true;
 }
 
-static ir_value reuse_or_append(ir_kernel *k, ir_instruction in) {
+static ir_value reuse_through_set(ir_kernel *k, ir_instruction in) {
     if (2 * k->seen_count >= k->seen_capacity && !grow_seen(k))
         return 0;
     uint32_t hash = hash_of(&in);
@@ -88,6 +88,22 @@ static ir_value reuse_or_append(ir_kernel *k, ir_instruction in) {
         *slot = (ir_seen){hash, append(k, in)};
     }
     return slot->value;
+}
+
+// Most instructions are the first to use their newest operand, which then leads to them. Only the
+// rest need the hash set, which in a long kernel does not fit the cache.
+static ir_value reuse_or_append(ir_kernel *k, ir_instruction in) {
+    ir_value newest = 0;
+    for (int i = 0; i < in.count; i++)
+        newest = in.operands[i] > newest ? in.operands[i] : newest;
+    ir_value user = ir_at(k, newest)->first_user;
+    if (!newest || (user && !are_twins(ir_at(k, user), &in)))
+        return reuse_through_set(k, in);
+    if (!user || !ir_in_scope(k, user)) {
+        user = append(k, in);
+        k->instructions[newest].first_user = user;
+    }
+    return user;
 }
 
 static void append_typed_as(ir_kernel *k, ir_op op, ir_value owner, const ir_value *values,

@@ -126,7 +126,10 @@ typedef struct ir_instruction {
     const char *text; // a name, or a message's format
     ir_place place;
     ir_value region; // the control op, or for a second region the first yield
-    ir_value close;  // where this opens a region: the yield that ends it, or 0 while it is open
+    union {
+        ir_value close;      // where this opens a region: its yield, or 0 while it is open
+        ir_value first_user; // where this is a value: how emit.c finds repeats
+    };
 } ir_instruction;
 
 // What holds for a kernel as a whole. Passes hand it on.

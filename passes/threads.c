@@ -95,6 +95,8 @@ static void cut_if(threads *t, ir_value v) {
     if (uniform)
         IR_OP(k, IR_IF, fetch_value(t, ir_operand(from, v, 0)));
     for (ir_value arm = v; ir_at(from, arm)->close; arm = ir_at(from, arm)->close) {
+        if (!uniform && ir_at(from, arm)->close == arm + 1 && !ir_result_count(from, v))
+            continue; // an empty arm needs no mask
         if (!uniform) {
             ir_value tally = new_tally(t);
             t->mask = new_mask(t);

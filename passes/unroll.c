@@ -139,6 +139,6 @@ static void unroll(pass *p, ir_value v) {
 void pass_unroll(pass *p) {
     budget left = {IR_MAX_INSTRUCTIONS, MOST_PRIVATE_BYTES};
     pass_kernel(p, unroll, &left);
-    if (left.instructions == IR_MAX_INSTRUCTIONS)
+    if (left.instructions == IR_MAX_INSTRUCTIONS && !p->to->error)
         pass_remark(p, 0, "nothing was unrolled");
 }

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { SHORT = 10000, LONG = 10 * SHORT, REPEATS = 5 };
+enum { SHORT = 10000, LONG = 10 * SHORT, REPEATS = 7 };
 
 typedef struct parts {
     wf_kernel *k;
@@ -104,33 +104,37 @@ static double milliseconds(void) {
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
-static double time_passes(const struct shape *shape, uint32_t instructions) {
-    wf_kernel *k = make(shape, instructions);
-    double best = INFINITY;
-    for (int repeat = 0; repeat < REPEATS; repeat++) {
-        double start = milliseconds();
+static double time_passes(wf_kernel *k, int runs) {
+    double start = milliseconds();
+    for (int run = 0; run < runs; run++) {
         ir_kernel *lowered =
             finish_kernel(k) ? NULL : run_pipeline(k->ir, &(pass_options){.warp_size = 32});
         if (!lowered) {
-            fprintf(stderr, "%s: %s\n", shape->name, wf_last_error());
+            fprintf(stderr, "%s: %s\n", wf_kernel_name(k), wf_last_error());
             exit(EXIT_FAILURE);
         }
         ir_kernel_free(lowered);
-        best = fmin(best, milliseconds() - start);
     }
-    wf_kernel_free(k);
-    return best;
+    return (milliseconds() - start) / runs;
+}
+
+// The two kernels take turns, with samples of like length, so that noise meets both alike.
+static void measure(const struct shape *shape) {
+    wf_kernel *short_kernel = make(shape, SHORT), *long_kernel = make(shape, LONG);
+    double short_time = INFINITY, long_time = INFINITY;
+    for (int repeat = 0; repeat < REPEATS; repeat++) {
+        short_time = fmin(short_time, time_passes(short_kernel, LONG / SHORT));
+        long_time = fmin(long_time, time_passes(long_kernel, 1));
+    }
+    printf("%s\t%.1f\t%.1f\t%.1f\n", shape->name, short_time, long_time, long_time / short_time);
+    wf_kernel_free(short_kernel);
+    wf_kernel_free(long_kernel);
 }
 
 int main(int count, char **arguments) {
     printf("shape\tms at %d\tms at %d\tratio\n", SHORT, LONG);
-    for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
-        if (count > 1 && strcmp(arguments[1], shapes[i].name) != 0)
-            continue;
-        double short_time = time_passes(&shapes[i], SHORT);
-        double long_time = time_passes(&shapes[i], LONG);
-        printf("%s\t%.1f\t%.1f\t%.1f\n", shapes[i].name, short_time, long_time,
-               long_time / short_time);
-    }
+    for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++)
+        if (count < 2 || strcmp(arguments[1], shapes[i].name) == 0)
+            measure(&shapes[i]);
     return EXIT_SUCCESS;
 }
