@@ -47,5 +47,6 @@ add_subdirectory(docs)
 if(WEFT_TOOLS)
     add_subdirectory(fuzz)
 endif()
+
 file(GLOB generator CONFIGURE_DEPENDS random/*.c)
 target_sources(test_random PRIVATE ${generator})

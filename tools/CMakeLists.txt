@@ -18,5 +18,6 @@ foreach(name kernels latency)
     add_executable(bench_${name} bench/cuda/${name}.c)
     target_link_libraries(bench_${name} PRIVATE weft_tools weft_internal)
 endforeach()
+
 add_executable(bench_passes bench/passes.c)
 target_link_libraries(bench_passes PRIVATE weft_internal)
