@@ -76,6 +76,9 @@ value operand_of(lowering *l, ir_value v, int position);
 
 // arithmetic.c: lane-wise ops and vectors
 value lower_arithmetic(lowering *l, ir_value v);
+// libclc indexes its tables with floats that may be NaN or huge. LLVM leaves such a conversion
+// undefined, and NVIDIA makes INT_MIN of an f64 NaN.
+void saturate_conversions(const lowering *l, value function);
 
 // memory.c
 value lower_access(lowering *l, ir_value v);

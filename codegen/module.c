@@ -48,6 +48,7 @@ static void link_math(const lowering *l) {
             LLVMRemoveStringAttributeAtIndex(f, (unsigned)LLVMAttributeFunctionIndex,
                                              "target-features", 15);
             add_attribute(l, f, LLVMAttributeFunctionIndex, "alwaysinline", 0);
+            saturate_conversions(l, f);
         }
     }
 }

@@ -126,9 +126,18 @@ wf_value widened(wf_value a) {
     return scalar == WF_F16 || scalar == WF_BF16 ? wf_cast(a, WF_F32) : a;
 }
 
+static wf_value like(wf_value example, double number) {
+    return example.kernel ? wf_constant(example.kernel, wf_type_of(example), number)
+                          : wf_float(number);
+}
+
 wf_value(wf_rhypot)(wf_value a, wf_value b) {
     wf_type type = wf_type_of(wf_hypot(a, b)); // which also checks the operands
-    // Halving keeps the hypotenuse of the largest numbers finite.
-    wf_value result = wf_div(0.5, wf_hypot(wf_mul(widened(a), 0.5), wf_mul(widened(b), 0.5)));
+    a = widened(a);
+    b = widened(b);
+    // Scaling keeps the hypotenuse finite, and out of the subnormals, which have fewer digits.
+    wf_value larger = wf_max(wf_abs(a), wf_abs(b));
+    wf_value scale = wf_select(wf_lt(larger, 1), like(larger, 16), like(larger, 0.5));
+    wf_value result = wf_div(scale, wf_hypot(wf_mul(a, scale), wf_mul(b, scale)));
     return type ? wf_cast(result, type) : result;
 }
