@@ -22,8 +22,8 @@ static void finish_function(lowering *l) {
         add_text_attribute(l, "nvvm.minctasm", "%d", l->k->settings.blocks_per_core);
 }
 
-// An instruction on up to four 32-bit registers. `form` has a %s for each group of them, which is
-// {$0, $1, ...}; results come first, then the address, then what is given.
+// An instruction on up to four 32-bit registers. After `form` come the results, then the address,
+// then what is given.
 static value access_words(lowering *l, const char *form, value address, value given, wf_type result,
                           bool has_effects) {
     static const char *const groups[][3] = {{"$0", "{$0, $1}", "{$0, $1, $2, $3}"},
@@ -72,18 +72,60 @@ static value lower_hinted(lowering *l, ir_value v, value address) {
                         !constant);
 }
 
-static value lower_packed_add(lowering *l, ir_value v, value address) {
-    static const char *const scopes[SCOPES] = {"cta", "gpu", "sys"};
+// The end of an atom instruction, such as "min.s32".
+static void name_update(char *name, size_t size, ir_op op, wf_type type) {
+    static const char *const verbs[IR_OP_COUNT] = {
+        [IR_ATOMIC_EXCHANGE] = "exch", [IR_ATOMIC_COMPARE_SWAP] = "cas", [IR_ATOMIC_ADD] = "add",
+        [IR_ATOMIC_MIN] = "min",       [IR_ATOMIC_MAX] = "max",          [IR_ATOMIC_AND] = "and",
+        [IR_ATOMIC_OR] = "or",         [IR_ATOMIC_XOR] = "xor"};
+    bool compares = op == IR_ATOMIC_MIN || op == IR_ATOMIC_MAX;
+    int bits = ir_scalar(type)->bits, lanes = wf_type_lanes(type);
+    if (op != IR_ATOMIC_ADD && !compares)
+        snprintf(name, size, "%s.b%d", verbs[op], bits);
+    else if (!wf_type_is_float(type))
+        snprintf(name, size, "%s.%c%d", verbs[op], compares && wf_type_is_signed(type) ? 's' : 'u',
+                 bits);
+    else if (bits > 16 && lanes > 1)
+        snprintf(name, size, "add.v%d.f32", lanes);
+    else
+        snprintf(name, size, "add.%s%s", bits == 16 ? "noftz." : "", wf_type_name(type));
+}
+
+// An atom instruction whose operands take one register each.
+static value update_register(lowering *l, const char *form, ir_value v, value address) {
     const ir_instruction *in = ir_at(l->k, v);
-    wf_type scalar = wf_type_scalar(in->type);
-    const char *shape = scalar == WF_F16               ? "noftz.f16x2"
-                        : scalar == WF_BF16            ? "noftz.bf16x2"
-                        : wf_type_lanes(in->type) == 2 ? "v2.f32"
-                                                       : "v4.f32";
-    char form[48];
-    snprintf(form, sizeof form, "atom.relaxed.%s.%s.add.%s", scopes[scope_of(in->flags)],
-             ir_is_shared(l->k, in->operands[0]) ? "shared" : "global", shape);
-    return access_words(l, form, address, stored_value(l, v), in->type, true);
+    size_t size = wf_type_size(in->type);
+    LLVMTypeRef type = int_type(l, 8 * size);
+    value arguments[] = {address, bit_cast(l, operand_of(l, v, 2), type),
+                         bit_cast(l, operand_of(l, v, in->count - 1), type)};
+    const char *letter = size == 2 ? "h" : size == 4 ? "r" : "l";
+    bool swaps = in->op == IR_ATOMIC_COMPARE_SWAP;
+    char text[128], constraints[32];
+    snprintf(text, sizeof text, "%s $0, [$1], $2%s;", form, swaps ? ", $3" : "");
+    snprintf(constraints, sizeof constraints, "=%s,l,%s%s%s,~{memory}", letter, letter,
+             swaps ? "," : "", swaps ? letter : "");
+    return call_assembly(l, text, constraints, true, type, arguments, in->count - 1);
+}
+
+// LLVM 22 drops an update's order and scope, and swaps the whole word around 16 bits. It is left
+// with the swap of a byte, which PTX lacks.
+static value lower_update(lowering *l, ir_value v, value address) {
+    static const char *const scopes[SCOPES] = {"cta", "gpu", "sys"};
+    static const char *const orders[2][2] = {{"relaxed", "release"}, {"acquire", "acq_rel"}};
+    const ir_instruction *in = ir_at(l->k, v);
+    if (wf_type_size(in->type) == 1)
+        return NULL;
+    if (in->flags & WF_SEQUENTIAL) // which in PTX only a fence can be
+        lower_fence(l, in->flags);
+    bool acquires = in->flags & (WF_ACQUIRE | WF_SEQUENTIAL), releases = in->flags & WF_RELEASE;
+    char name[32], form[64];
+    name_update(name, sizeof name, in->op, in->type);
+    snprintf(form, sizeof form, "atom.%s.%s.%s.%s", orders[acquires][releases],
+             scopes[scope_of(in->flags)], ir_is_shared(l->k, in->operands[0]) ? "shared" : "global",
+             name);
+    return wf_type_scalar(in->type) == WF_F32 && in->type != WF_F32
+               ? access_words(l, form, address, stored_value(l, v), in->type, true)
+               : update_register(l, form, v, address);
 }
 
 static value lower_vote(lowering *l, ir_value v) {
@@ -110,8 +152,10 @@ static value lower_special(lowering *l, ir_value v, value address) {
                               ARGUMENTS(constant_i32(l, EVERY_LANE)));
     case IR_BALLOT:
     case IR_MATCH: return lower_vote(l, v);
-    case IR_ATOMIC_ADD: return wf_type_lanes(in->type) > 1 ? lower_packed_add(l, v, address) : NULL;
-    default: return in->flags & IR_HINTS ? lower_hinted(l, v, address) : NULL;
+    default:
+        if (ir_has(l->k, v, IR_READS) && ir_has(l->k, v, IR_WRITES))
+            return lower_update(l, v, address);
+        return in->flags & IR_HINTS ? lower_hinted(l, v, address) : NULL;
     }
 }
 

@@ -7,18 +7,21 @@ typedef struct update {
     ir_value memory, index, value;
 } update;
 
+static const ir_op combining_ops[IR_OP_COUNT] = {
+    [IR_ATOMIC_ADD] = IR_ADD, [IR_ATOMIC_MIN] = IR_MIN, [IR_ATOMIC_MAX] = IR_MAX,
+    [IR_ATOMIC_AND] = IR_AND, [IR_ATOMIC_OR] = IR_OR,   [IR_ATOMIC_XOR] = IR_XOR};
+
 static bool is_native(const pass *p, const update *u) {
     wf_type type = ir_type(p->to, u->value);
     unsigned features = p->options->features;
     int lanes = wf_type_lanes(type);
-    if (!wf_type_is_float(type))
-        return lanes == 1;
+    if (!wf_type_is_float(type) || u->op == IR_ATOMIC_EXCHANGE) // GPUs start at 32 bits
+        return lanes == 1 && (wf_type_size(type) >= 4 || !(features & HAS_THREADS));
     if (u->op != IR_ATOMIC_ADD) // no target's float min and max pass a NaN on
         return false;
-    // The packed forms need their full alignment, and are written for relaxed order only.
-    bool packs =
-        !(u->flags & IR_ORDERS) && (ir_is_shared(p->to, u->memory) ||
-                                    ir_at(p->to, ir_root(p->to, u->memory))->flags & IR_ALIGNED);
+    // The packed forms need their full alignment.
+    bool packs = ir_is_shared(p->to, u->memory) ||
+                 ir_at(p->to, ir_root(p->to, u->memory))->flags & IR_ALIGNED;
     switch (wf_type_scalar(type)) {
     case WF_F16: return features & HAS_F16_ATOMIC_ADD && (lanes == 1 || (lanes == 2 && packs));
     case WF_BF16: return features & HAS_BF16_ATOMIC_ADD && (lanes == 1 || (lanes == 2 && packs));
@@ -30,10 +33,10 @@ static bool is_native(const pass *p, const update *u) {
 }
 
 static ir_value emit_swap_loop(ir_kernel *k, const update *u) {
-    ir_op op = u->op == IR_ATOMIC_ADD ? IR_ADD : u->op == IR_ATOMIC_MIN ? IR_MIN : IR_MAX;
+    ir_op op = combining_ops[u->op];
     // Any guess will do, as a swap that fails tells what was there.
     ir_value loop = IR_OP(k, IR_WHILE, ir_constant(k, ir_type(k, u->value), 0));
-    ir_value guess = ir_carried(k, loop, 0), wanted = IR_OP(k, op, guess, u->value);
+    ir_value guess = ir_carried(k, loop, 0), wanted = op ? IR_OP(k, op, guess, u->value) : u->value;
     ir_value found =
         IR_FLAGGED(k, IR_ATOMIC_COMPARE_SWAP, u->flags, u->memory, u->index, guess, wanted);
     IR_OP(k, IR_YIELD, IR_OP(k, IR_NE, ir_unsigned(k, found), ir_unsigned(k, guess)), found);
@@ -88,7 +91,7 @@ static ir_value emit_match(ir_kernel *k, ir_value value) {
 
 static void emulate(pass *p, ir_value v) {
     const ir_instruction *in = ir_at(p->from, v);
-    if (in->op == IR_ATOMIC_ADD || in->op == IR_ATOMIC_MIN || in->op == IR_ATOMIC_MAX) {
+    if (combining_ops[in->op] || in->op == IR_ATOMIC_EXCHANGE) {
         update u = {in->op, in->flags, pass_operand(p, v, 0), pass_operand(p, v, 1),
                     pass_operand(p, v, 2)};
         if (!is_native(p, &u))
