@@ -1,6 +1,7 @@
 // Line info: ties each instruction to the builder call or the line of text that made it.
 #include "codegen/lower.h"
 
+#include <limits.h>
 #include <string.h>
 
 // LLVM's DebugDirectivesOnly, which its C API takes but does not name. With anything more, the
@@ -8,7 +9,12 @@
 enum { DIRECTIVES_ONLY = 3 };
 
 static LLVMMetadataRef describe_file(const lowering *l, const char *path) {
-    return LLVMDIBuilderCreateFile(l->debug, path, strlen(path), "", 0);
+    char name[PATH_MAX];
+    snprintf(name, sizeof name, "%s", path);
+    // A string in PTX ends at a double quote, even an escaped one.
+    for (char *quote = name; l->target->family == NVPTX_FAMILY && (quote = strchr(quote, '"'));)
+        *quote = '\'';
+    return LLVMDIBuilderCreateFile(l->debug, name, strlen(name), "", 0);
 }
 
 static void begin_unit(lowering *l, ir_place place) {
