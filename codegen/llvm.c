@@ -198,3 +198,11 @@ LLVMTargetMachineRef new_machine(const char *triple, const char *processor, cons
     LLVMDisposeMessage(problem);
     return NULL;
 }
+
+value float_of(const lowering *l, wf_type type, double number) {
+    return constant_bits(l, type_for(l, type), ir_from_double(type, number));
+}
+
+value choose(const lowering *l, value condition, value a, value b) {
+    return LLVMBuildSelect(l->builder, condition, a, b, "");
+}

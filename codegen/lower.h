@@ -80,6 +80,10 @@ value lower_arithmetic(lowering *l, ir_value v);
 // undefined, and NVIDIA makes INT_MIN of an f64 NaN.
 void saturate_conversions(const lowering *l, value function);
 
+// math.c
+bool may_approximate(const lowering *l, const ir_instruction *in);
+value call_math(lowering *l, const ir_instruction *in, value *x);
+
 // memory.c
 value lower_access(lowering *l, ir_value v);
 value lower_private(lowering *l, ir_value v);
@@ -109,6 +113,8 @@ LLVMTypeRef type_like(LLVMTypeRef scalar, LLVMTypeRef like);
 // The bits in every lane of the type.
 value constant_bits(const lowering *l, LLVMTypeRef type, uint64_t bits);
 value constant_i32(const lowering *l, int64_t number);
+value float_of(const lowering *l, wf_type type, double number);
+value choose(const lowering *l, value condition, value a, value b);
 value bit_cast(const lowering *l, value v, LLVMTypeRef type);
 // A value's bits in i32 words, of which the last may have spare bits, and back again.
 value to_words(const lowering *l, value v, int *count);

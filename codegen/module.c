@@ -92,7 +92,8 @@ static wf_status emit_module(const lowering *l, LLVMTargetMachineRef machine, wf
     status = copy_bytes(out, LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer));
     LLVMDisposeMemoryBuffer(buffer);
     bool for_amd = l->target->family == AMDGPU_FAMILY;
-    bool links = emit == WF_EMIT_BINARY && (for_amd || l->target->portable);
+    bool links = emit == WF_EMIT_BINARY &&
+                 (for_amd || (l->target->family == HOST_FAMILY && l->target->portable));
     return !status && links ? link_shared_object(out, for_amd) : status;
 }
 

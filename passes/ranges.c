@@ -1,13 +1,9 @@
 #include "passes/ranges.h"
 
+#include "passes/intervals.h"
+
 // A proof looks this far, so that the work stays in proportion to the kernel.
-enum { MOST_STEPS = 4, MOST_FACTS = 8, MOST_CONDITIONS = 6 };
-
-__extension__ typedef __int128 wide;
-
-typedef struct range {
-    wide low, high;
-} range;
+enum { MOST_STEPS = 4, MOST_FACTS = 8 };
 
 // Holds within a region, and remembers what to restore after it.
 typedef struct fact {
@@ -25,39 +21,10 @@ typedef struct analysis {
     bool *proved;
 } analysis;
 
-static wide lesser(wide a, wide b) {
-    return a < b ? a : b;
-}
-
-static wide greater(wide a, wide b) {
-    return a < b ? b : a;
-}
-
-static range either(range a, range b) {
-    return (range){lesser(a.low, b.low), greater(a.high, b.high)};
-}
-
-static bool within(range inner, range outer) {
-    return inner.low >= outer.low && inner.high <= outer.high;
-}
-
-static range whole_type(wf_type type) {
-    return (range){ir_to_int(type, ir_lowest(type)), ir_highest(type)};
-}
-
-static range product(range a, range b) {
-    return either(
-        either((range){a.low * b.low, a.low * b.low}, (range){a.low * b.high, a.low * b.high}),
-        either((range){a.high * b.low, a.high * b.low}, (range){a.high * b.high, a.high * b.high}));
-}
-
 static range range_of(const analysis *an, ir_value v) {
     const ir_instruction *in = ir_at(an->k, v);
-    if (in->op == IR_CONSTANT) {
-        wide number =
-            wf_type_is_signed(in->type) ? (wide)ir_to_int(in->type, in->number) : in->number;
-        return (range){number, number};
-    }
+    if (in->op == IR_CONSTANT)
+        return exactly(in->type, in->number);
     return ir_has(an->k, v, IR_GLOBAL) && !an->facts[v] ? whole_type(in->type) : an->ranges[v];
 }
 
@@ -65,9 +32,10 @@ static range range_of(const analysis *an, ir_value v) {
 static range derive(const analysis *an, ir_value v, range unknown) {
     const ir_kernel *k = an->k;
     const ir_instruction *in = ir_at(k, v);
-    range a = range_of(an, ir_operand(k, v, 0)), b = range_of(an, ir_operand(k, v, 1));
-    range small = whole_type(WF_I64);
-    bool natural = a.low >= 0 && b.low >= 0, shifts = natural && b.high < 32;
+    int first = first_ranged_operand(k, v);
+    if (first >= 0)
+        return range_of_op(in->op, range_of(an, ir_operand(k, v, first)),
+                           range_of(an, ir_operand(k, v, first + 1)), unknown);
     wide longest = k->settings.index == WF_I32 ? IR_MAX_NARROW : INT64_MAX / 2;
     switch (in->op) {
     case IR_LEN:
@@ -78,31 +46,6 @@ static range derive(const analysis *an, ir_value v, range unknown) {
     case IR_BLOCK_COUNT: return (range){0, longest + WF_MAX_THREADS};
     case IR_THREAD_ID: return (range){0, k->settings.block[in->number] - 1};
     case IR_THREAD_RANK: return (range){0, ir_block_threads(k) - 1};
-    case IR_ADD: return (range){a.low + b.low, a.high + b.high};
-    case IR_SUB: return (range){a.low - b.high, a.high - b.low};
-    case IR_MUL: return within(a, small) && within(b, small) ? product(a, b) : unknown;
-    case IR_DIV:
-        return natural ? (range){b.low ? a.low / b.high : 0, a.high / greater(b.low, 1)} : unknown;
-    case IR_REM: return natural ? (range){0, b.low ? lesser(a.high, b.high - 1) : a.high} : unknown;
-    case IR_MIN: return (range){lesser(a.low, b.low), lesser(a.high, b.high)};
-    case IR_MAX: return (range){greater(a.low, b.low), greater(a.high, b.high)};
-    case IR_SHL: return shifts ? (range){a.low << b.low, a.high << b.high} : unknown;
-    case IR_SHR: return shifts ? (range){a.low >> b.high, a.high >> b.low} : unknown;
-    case IR_AND:
-        return natural      ? (range){0, lesser(a.high, b.high)}
-               : b.low >= 0 ? (range){0, b.high}
-                            : unknown;
-    case IR_OR:
-    case IR_XOR: {
-        wide ones = 0;
-        while (ones < greater(a.high, b.high))
-            ones = 2 * ones + 1;
-        return natural ? (range){0, ones} : unknown;
-    }
-    case IR_SELECT: return either(b, range_of(an, in->operands[2]));
-    case IR_CAST: return wf_type_is_float(ir_type(k, in->operands[0])) ? unknown : a;
-    case IR_BROADCAST: return a;
-    case IR_EXTRACT: return either(a, (range){0, 0});
     default: return unknown;
     }
 }
@@ -138,7 +81,8 @@ static void forget_since(analysis *an, const fact *mark) {
     }
 }
 
-static void learn_order(analysis *an, ir_value a, ir_value b, bool strict) {
+static void learn_order(void *context, ir_value a, ir_value b, bool strict) {
+    analysis *an = context;
     const ir_kernel *k = an->k;
     range low = range_of(an, a), high = range_of(an, b);
     range for_a = {low.low, high.high - strict};
@@ -151,25 +95,6 @@ static void learn_order(analysis *an, ir_value a, ir_value b, bool strict) {
         wf_type_size(type) <= wf_type_size(ir_type(k, a)) && for_a.low >= 0 &&
         within(for_a, whole_type(type)))
         add_fact(an, source, for_a, strict ? b : 0);
-}
-
-static void learn(analysis *an, ir_value condition, bool holds, int depth) {
-    ir_op op = ir_at(an->k, condition)->op;
-    ir_value a = ir_operand(an->k, condition, 0), b = ir_operand(an->k, condition, 1);
-    if (depth == 0)
-        return;
-    if (op == IR_NOT) {
-        learn(an, a, !holds, depth - 1);
-    } else if (op == (holds ? IR_AND : IR_OR)) {
-        learn(an, a, holds, depth - 1);
-        learn(an, b, holds, depth - 1);
-    } else if (!wf_type_is_integer(ir_type(an->k, a))) {
-        return;
-    } else if (op == IR_LT || op == IR_LE) {
-        learn_order(an, holds ? a : b, holds ? b : a, holds == (op == IR_LT));
-    } else if (op == (holds ? IR_EQ : IR_NE)) {
-        add_fact(an, a, range_of(an, b), 0);
-    }
 }
 
 // A view's length has been folded into arithmetic on its root's. The usual views have wider
@@ -223,7 +148,7 @@ static void analyze_region(analysis *an, ir_value region);
 
 static void analyze_under(analysis *an, ir_value region, ir_value condition, bool holds) {
     const fact *mark = an->newest;
-    learn(an, condition, holds, MOST_CONDITIONS);
+    list_orders(an->k, condition, holds, learn_order, an);
     analyze_region(an, region);
     forget_since(an, mark);
 }

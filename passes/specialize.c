@@ -1,6 +1,7 @@
 // Writes what the target and the launch have settled into the kernel: the width of an index, the
-// sizes of warp and block, and which buffers are aligned and disjoint.
+// sizes of warp and block, which buffers are aligned and disjoint, and which accesses are in range.
 #include "passes/pass.h"
+#include "passes/proof.h"
 
 static unsigned buffer_facts(const pass *p) {
     const wf_variant *variant = &p->options->variant;
@@ -8,11 +9,12 @@ static unsigned buffer_facts(const pass *p) {
     return (misaligned ? 0U : IR_ALIGNED) | (variant->aliased ? 0U : IR_DISJOINT);
 }
 
-// Lets LLVM turn index arithmetic into address offsets. A checked kernel cannot afford it, because
+// Lets LLVM turn index arithmetic into address offsets. A checked kernel needs proof, because
 // an overflow could then defeat the check.
 static bool never_wraps(const pass *p, ir_value v) {
     const ir_kernel *k = p->from;
-    return k->settings.unchecked && ir_ops[ir_at(k, v)->op].attributes & IR_NO_WRAP &&
+    return (k->settings.unchecked || ((const bool *)p->state)[v]) &&
+           ir_ops[ir_at(k, v)->op].attributes & IR_NO_WRAP &&
            ir_type(k, ir_operand(k, v, 0)) == WF_INDEX;
 }
 
@@ -28,8 +30,8 @@ static void specialize(pass *p, ir_value v) {
     } else if (in.op == IR_BUFFER) {
         in.flags = (in.flags & (IR_READ | IR_WRITE)) | buffer_facts(p);
         p->map[v] = pass_emit(p, in, NULL, 0);
-    } else if (never_wraps(p, v) && in.op != IR_FOR) {
-        in.flags |= IR_NO_WRAP;
+    } else if (in.op != IR_FOR && (never_wraps(p, v) || ((const bool *)p->state)[v])) {
+        in.flags |= never_wraps(p, v) ? IR_NO_WRAP : IR_UNCHECKED;
         p->map[v] = pass_emit(p, in, NULL, 0);
     } else {
         pass_copy(p, v);
@@ -43,5 +45,8 @@ void pass_specialize(pass *p) {
         p->to->settings.index = p->options->variant.wide ? WF_I64 : WF_I32;
     pass_remark(p, 0, "an index is %s, and a warp has %d lanes",
                 wf_type_name(p->to->settings.index), p->options->warp_size);
-    pass_kernel(p, specialize, NULL);
+    bool *covered = PASS_TABLE(p, bool);
+    if (covered && p->options->variant.in_range)
+        plan_proof(p->from, p->to, covered);
+    pass_kernel(p, specialize, covered);
 }

@@ -5,6 +5,7 @@
 #include "codegen/codegen.h"
 #include "frontend/builder.h"
 #include "ir/fingerprint.h"
+#include "passes/proof.h"
 
 #include <weft/cache.h>
 #include <weft/embed.h>
@@ -127,6 +128,7 @@ wf_status cuda_identify(void *context, int *ordinal, unsigned long long *id);
 typedef struct compiled_kernel {
     _Atomic(struct held_program *) programs;
     fingerprint fingerprint;
+    proof proof;
     bool whole_blocks, always_wide;
     size_t shared_bytes;
     // For each parameter, over all the types that it is read or written as
@@ -140,7 +142,8 @@ static inline bool needs_wide_index(int64_t number) {
 // The instance that aligned, separate and modest arguments need, once the kernel has been studied.
 static inline wf_instance usual_instance(wf_kernel *kernel) {
     const compiled_kernel *study = kernel ? kernel->compiled : NULL;
-    return (wf_instance){kernel, {.wide = study && study->always_wide}};
+    return (wf_instance){
+        kernel, {.wide = study && study->always_wide, .in_range = study && study->proof.count}};
 }
 
 // Both return NULL on failure.

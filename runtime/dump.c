@@ -108,5 +108,6 @@ char *wf_dump(const wf_instance *instances, int count, const wf_dump_options *op
 
 char *wf_kernel_dump(wf_kernel *kernel, const wf_dump_options *options, size_t *size) {
     wf_instance usual = usual_instance(study_kernel(kernel) ? kernel : NULL);
+    usual.variant.in_range = false;
     return usual.kernel ? wf_dump(&usual, 1, options, size) : NULL;
 }

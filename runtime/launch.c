@@ -191,6 +191,8 @@ wf_status wf_launch_with(wf_stream *stream, wf_kernel *kernel, wf_size size,
         return name_kernel(&b);
     if (!size.x || !size.y || !size.z)
         return WF_OK;
+    b.variant.in_range =
+        proof_holds(&b.study->proof, &b.launch, b.variant.wide, stream->device->target.warp_size);
     if (stream->observe)
         return stream->observe(&(wf_instance){kernel, b.variant}, stream->observer_context);
     const program *p = find_program(kernel, stream->device, b.variant);

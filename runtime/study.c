@@ -34,7 +34,7 @@ static void study_parameter(compiled_kernel *c, const ir_kernel *k, int position
     }
 }
 
-static compiled_kernel *new_study(const ir_kernel *k) {
+static compiled_kernel *new_study(ir_kernel *k) {
     compiled_kernel *c = calloc(1, sizeof *c);
     if (!c || !ir_fingerprint(k, &c->fingerprint)) {
         free(c);
@@ -54,6 +54,7 @@ static compiled_kernel *new_study(const ir_kernel *k) {
                 wf_type_scalar(in->type) == WF_INDEX ? ir_with_scalar(in->type, WF_I32) : in->type,
                 in->number);
     }
+    c->proof = plan_proof(k, k, NULL);
     for (int position = 0; position < k->parameter_count; position++)
         study_parameter(c, k, position);
     return c;
@@ -78,7 +79,8 @@ static const program *look_up(const compiled_kernel *c, const wf_device *device,
     for (const held_program *held = c->programs; held; held = held->next) {
         const program *p = held->program;
         if (p->device == device && p->variant.misaligned == variant.misaligned &&
-            p->variant.wide == variant.wide && p->variant.aliased == variant.aliased)
+            p->variant.wide == variant.wide && p->variant.in_range == variant.in_range &&
+            p->variant.aliased == variant.aliased)
             return p;
     }
     return NULL;

@@ -24,7 +24,7 @@ typedef struct wf_dump_options {
 // `size`, unless NULL, gets their number. NULL options mean zeroed ones.
 WF_API char *wf_dump(const wf_instance *instances, int count, const wf_dump_options *options,
                      size_t *size);
-// The same for one kernel, in its usual variant.
+// The same for one kernel, with aligned, separate buffers and all its checks.
 WF_API char *wf_kernel_dump(wf_kernel *kernel, const wf_dump_options *options, size_t *size);
 
 // The names of the passes in their order, and of the targets; NULL after the last.

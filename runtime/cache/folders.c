@@ -33,9 +33,15 @@ wf_status wf_use_kernel_folder(const char *path) {
 }
 
 fingerprint portable_key(fingerprint kernel, wf_variant variant, const target *t) {
-    uint64_t numbers[] = {variant.misaligned, variant.wide, variant.aliased,
+    uint64_t numbers[] = {variant.misaligned, variant.wide, variant.aliased, variant.in_range,
                           (uint64_t)t->warp_size};
     return mix(mix_text(kernel, t->name), numbers, sizeof numbers);
+}
+
+// Shipped code keeps all its guards, so that it serves any launch and rests on no release's proofs.
+static wf_variant guarded(wf_variant variant) {
+    variant.in_range = false;
+    return variant;
 }
 
 static wf_status fetch_from(const char *folder_path, fingerprint key, compiled_code *out) {
@@ -67,6 +73,7 @@ static wf_status fetch(fingerprint key, compiled_code *out) {
 
 wf_status folders_fetch(fingerprint kernel, wf_variant variant, const target *t,
                         compiled_code *out) {
+    variant = guarded(variant);
     wf_status status = fetch(portable_key(kernel, variant, t), out);
     // PTX for an older architecture runs on a newer one.
     for (const target *older = find_target(t->name) - 1;
@@ -81,10 +88,11 @@ static wf_status export_instance(const wf_instance *instance, void *context) {
     const compiled_kernel *study = instance->kernel->compiled;
     target portable = stream->device->target;
     portable.portable = true;
-    fingerprint key = portable_key(study->fingerprint, instance->variant, &portable);
+    wf_variant variant = guarded(instance->variant);
+    fingerprint key = portable_key(study->fingerprint, variant, &portable);
     char path[PATH_MAX];
     compiled_code code;
-    wf_status status = compile_kernel(instance->kernel->ir, instance->variant, &portable, &code);
+    wf_status status = compile_kernel(instance->kernel->ir, variant, &portable, &code);
     if (!status && !(entry_path(path, stream->folder, key) && write_entry(path, 0644, key, &code)))
         status = wf_error(WF_INVALID, "cannot write to %s: %s", stream->folder, strerror(errno));
     free_code(&code);

@@ -125,7 +125,8 @@ START_TEST(large_scratch_comes_from_the_callers_allocator) {
 START_TEST(the_call_after_out_of_memory_works) {
     ck_assert_ptr_null(wf_allocate(stream, device->memory_bytes + 1));
     assert_fails(wf_last_status(), WF_OUT_OF_MEMORY, "has no room");
-    if (on_gpu()) // here it is the driver that refuses
+    // Here it is the driver that refuses, which compute-sanitizer would count as an error.
+    if (on_gpu() && !getenv("NV_SANITIZER_INJECTION_PORT_BASE"))
         ck_assert_ptr_null(wf_allocate(stream, device->memory_bytes));
     wf_tensor x = device_tensor(WF_I32, WF_SHAPE(1), NULL);
     assert_ok(wf_launch(stream, adding(7), 1, &x));

@@ -35,7 +35,8 @@ static wf_emit parse_emit(const char *name) {
 
 static bool same_instance(const wf_instance *a, const wf_instance *b) {
     return a->kernel == b->kernel && a->variant.misaligned == b->variant.misaligned &&
-           a->variant.wide == b->variant.wide && a->variant.aliased == b->variant.aliased;
+           a->variant.in_range == b->variant.in_range && a->variant.wide == b->variant.wide &&
+           a->variant.aliased == b->variant.aliased;
 }
 
 static wf_status collect(const wf_instance *instance, void *context) {

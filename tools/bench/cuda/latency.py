@@ -6,7 +6,6 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
-from typing import Any
 
 os.environ["CUDA_CACHE_DISABLE"] = "1"
 os.environ["TRITON_CACHE_DIR"] = tempfile.mkdtemp()
@@ -20,13 +19,13 @@ KERNELS, LENGTH, CALLS, BATCHES = 21, 1024, 2000, 7
 
 
 @triton.jit  # type: ignore[untyped-decorator]
-def scale(x: Any, y: Any, n: Any, factor: tl.constexpr) -> None:
+def scale(x: tl.tensor, y: tl.tensor, n: tl.tensor, factor: tl.constexpr) -> None:
     i = tl.program_id(0) * 1024 + tl.arange(0, 1024)
     tl.store(y + i, tl.load(x + i, mask=i < n) * factor, mask=i < n)
 
 
 @triton.jit  # type: ignore[untyped-decorator]
-def total(x: Any, y: Any, n: Any, factor: tl.constexpr) -> None:
+def total(x: tl.tensor, y: tl.tensor, n: tl.tensor, factor: tl.constexpr) -> None:
     own = tl.zeros([1024], tl.float32)
     for first in range(tl.program_id(0) * 1024, n, tl.num_programs(0) * 1024):
         i = first + tl.arange(0, 1024)

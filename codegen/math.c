@@ -1,0 +1,117 @@
+// The math functions, a lane at a time.
+#include "codegen/lower.h"
+
+#include <math.h>
+
+static value approximate(lowering *l, ir_op op, const value *x) {
+    value (*hardware)(lowering *, ir_op, value) = l->backend->approximate;
+    switch (op) {
+    case IR_DIV: return LLVMBuildFMul(l->builder, x[0], hardware(l, op, x[1]), "");
+    case IR_EXP:
+        return hardware(l, IR_EXP2,
+                        LLVMBuildFMul(l->builder, x[0], float_of(l, WF_F32, M_LOG2E), ""));
+    case IR_LOG:
+        return LLVMBuildFMul(l->builder, hardware(l, IR_LOG2, x[0]), float_of(l, WF_F32, M_LN2),
+                             "");
+    default: return hardware(l, op, x[0]);
+    }
+}
+
+bool may_approximate(const lowering *l, const ir_instruction *in) {
+    return in->flags & IR_FAST && wf_type_scalar(in->type) == WF_F32 && l->backend->approximate;
+}
+
+// libclc's f32 exp and exp2 flush subnormal results, and divide. This gives the hardware what is
+// left of the power of two once a whole part, which makes the exponent, is taken off.
+static value exponential(lowering *l, ir_op op, value x) {
+    LLVMBuilderRef b = l->builder;
+    LLVMTypeRef type = LLVMTypeOf(x);
+    value log2e = float_of(l, WF_F32, op == IR_EXP ? M_LOG2E : 1);
+    value power = LLVMBuildFMul(b, x, log2e, "");
+    power = call_intrinsic(l, "llvm.maxnum", type, ARGUMENTS(power, float_of(l, WF_F32, -126)));
+    power = call_intrinsic(l, "llvm.minnum", type, ARGUMENTS(power, float_of(l, WF_F32, 127)));
+    // Adding this rounds to a whole number, and leaves it in the low bits with an exponent's bias.
+    value rounder = float_of(l, WF_F32, 0x1.8p23 + 127), sum = LLVMBuildFAdd(b, power, rounder, "");
+    value scale = LLVMBuildShl(b, bit_cast(l, sum, int_type(l, 32)), constant_i32(l, 23), "");
+    value rest = call_intrinsic(l, "llvm.fma", type,
+                                ARGUMENTS(x, log2e, LLVMBuildFSub(b, rounder, sum, "")));
+    if (op == IR_EXP)
+        rest = call_intrinsic(l, "llvm.fma", type,
+                              ARGUMENTS(x, float_of(l, WF_F32, M_LOG2E - (float)M_LOG2E), rest));
+    return LLVMBuildFMul(b, l->backend->approximate(l, IR_EXP2, rest), bit_cast(l, scale, type),
+                         "");
+}
+
+static value polynomial(lowering *l, const float coefficients[7], value x) {
+    value sum = float_of(l, WF_F32, coefficients[0]);
+    for (int i = 1; i < 7; i++)
+        sum = call_intrinsic(l, "llvm.fma", LLVMTypeOf(x),
+                             ARGUMENTS(sum, x, float_of(l, WF_F32, coefficients[i])));
+    return sum;
+}
+
+// libclc's f32 erf branches and divides, which makes a GELU four times as slow as its memory. These
+// are minimax fits of erf(x) / x - 1 in x^2 up to 1, and of log2(1 - erf(x)) / x from there to 4.
+static value error_function(lowering *l, value x) {
+    static const float near[] = {7.8538105e-05F, -0.000801018F, 0.0051883264F, -0.026853811F,
+                                 0.112835854F,   -0.37612626F,  0.12837917F};
+    static const float far[] = {-2.0389978e-05F, 0.0005082992F, -0.0054312204F, 0.034661405F,
+                                -0.15371777F,    -0.91605127F,  -1.6283658F};
+    LLVMBuilderRef b = l->builder;
+    LLVMTypeRef type = LLVMTypeOf(x);
+    value one = float_of(l, WF_F32, 1), size = call_intrinsic(l, "llvm.fabs", type, &x, 1);
+    value small = call_intrinsic(l, "llvm.fma", type,
+                                 ARGUMENTS(polynomial(l, near, LLVMBuildFMul(b, x, x, "")), x, x));
+    value capped = call_intrinsic(l, "llvm.minnum", type, ARGUMENTS(size, float_of(l, WF_F32, 4)));
+    value rest = l->backend->approximate(l, IR_EXP2,
+                                         LLVMBuildFMul(b, polynomial(l, far, capped), capped, ""));
+    value large =
+        call_intrinsic(l, "llvm.copysign", type, ARGUMENTS(LLVMBuildFSub(b, one, rest, ""), x));
+    return choose(l, LLVMBuildFCmp(b, LLVMRealULT, size, one, ""), small, large);
+}
+
+// Mends two faults of libclc's f64 functions: those below lose the sign of a zero, and pow
+// overflows inside on exponents far past 2^64, where every result is already 0, 1 or infinite.
+static value call_libclc(lowering *l, const ir_instruction *in, const char *name, value *x) {
+    static const bool keeps_zero[IR_OP_COUNT] = {[IR_EXPM1] = true, [IR_ERF] = true,
+                                                 [IR_SIN] = true,   [IR_TAN] = true,
+                                                 [IR_ASIN] = true,  [IR_ATAN] = true};
+    LLVMTypeRef type = LLVMTypeOf(*x);
+    bool is_double = wf_type_scalar(in->type) == WF_F64;
+    if (is_double && in->op == IR_POW) {
+        x[1] =
+            call_intrinsic(l, "llvm.minimum", type, ARGUMENTS(x[1], float_of(l, WF_F64, 0x1p64)));
+        x[1] =
+            call_intrinsic(l, "llvm.maximum", type, ARGUMENTS(x[1], float_of(l, WF_F64, -0x1p64)));
+    }
+    char symbol[32]; // OpenCL's overloads are mangled as C++'s are
+    snprintf(symbol, sizeof symbol, "_Z%zu%s%.*s", strlen(name), name, in->count,
+             is_double ? "dd" : "ff");
+    l->needs_math = true;
+    value result = call_pure(l, symbol, type, x, in->count);
+    if (!is_double || !keeps_zero[in->op])
+        return result;
+    return choose(l, LLVMBuildFCmp(l->builder, LLVMRealOEQ, *x, LLVMConstNull(type), ""), *x,
+                  result);
+}
+
+// LLVM's own math intrinsics are missing or inexact on GPUs, so the functions come from a library.
+value call_math(lowering *l, const ir_instruction *in, value *x) {
+    wf_type type = wf_type_scalar(in->type);
+    value fast = may_approximate(l, in) ? approximate(l, in->op, x) : NULL;
+    if (fast)
+        return fast;
+    if ((in->op == IR_EXP || in->op == IR_EXP2) && type == WF_F32 && l->backend->approximate)
+        return exponential(l, in->op, *x);
+    if (in->op == IR_ERF && type == WF_F32 && l->backend->approximate)
+        return error_function(l, *x);
+    if (in->op == IR_RSQRT)
+        return LLVMBuildFDiv(l->builder, float_of(l, type, 1),
+                             call_intrinsic(l, "llvm.sqrt", LLVMTypeOf(*x), x, 1), "");
+    const char *name = in->op == IR_REM ? "fmod" : ir_ops[in->op].name;
+    if (l->backend->math)
+        return call_libclc(l, in, name, x);
+    char symbol[32];
+    snprintf(symbol, sizeof symbol, "%s%s", name, type == WF_F32 ? "f" : "");
+    return call_pure(l, symbol, LLVMTypeOf(*x), x, in->count);
+}
