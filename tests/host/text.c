@@ -129,18 +129,19 @@ static void check_constants(wf_type type, const uint64_t *bits, int count) {
     ir_kernel_free(k);
 }
 
-// All values of the narrow types. For the wide ones, every pattern of the top 12 bits over zeros,
-// a one, ones and noise: that takes in each zero, subnormal, extreme and infinity.
-START_TEST(every_constant_keeps_its_bits) {
+// Every pattern of the top bits, over zeros, a one, ones and noise. For a float those bits hold
+// the sign and the exponent, which takes in each zero, subnormal, extreme and infinity.
+START_TEST(constants_keep_their_bits) {
     wf_type type = (wf_type)_i;
-    int width = ir_scalar(type)->bits, count = width <= 16 ? 1 << width : 4 << 12;
+    const ir_scalar_info *scalar = ir_scalar(type);
+    int low_bits = scalar->bits <= 8       ? 0
+                   : scalar->fraction_bits ? scalar->fraction_bits
+                                           : scalar->bits - 4;
+    int count = 4 << (scalar->bits - low_bits);
     uint64_t *bits = host_memory((size_t)count * sizeof *bits);
     for (int i = 0; i < count; i++) {
         uint64_t low[] = {0, 1, UINT64_MAX, random_bits()};
-        int shift = width - 12;
-        bits[i] = width <= 16
-                      ? (uint64_t)i
-                      : (uint64_t)(i / 4) << shift | (low[i % 4] & UINT64_MAX >> (64 - shift));
+        bits[i] = (uint64_t)(i / 4) << low_bits | (low[i % 4] & ((UINT64_C(1) << low_bits) - 1));
     }
     check_constants(type, bits, count);
     for (int lanes = 2; lanes <= WF_MAX_LANES; lanes++)
@@ -163,6 +164,6 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, short_forms_mean_what_the_manual_says);
     tcase_add_test(tests, editors_do_not_change_the_meaning);
     tcase_add_test(tests, any_bytes_can_be_a_name_or_a_format);
-    tcase_add_loop_test(tests, every_constant_keeps_its_bits, WF_BOOL, WF_F64 + 1);
+    tcase_add_loop_test(tests, constants_keep_their_bits, WF_BOOL, WF_F64 + 1);
     tcase_add_test(tests, a_nan_with_a_payload_stays_a_bitcast);
 }

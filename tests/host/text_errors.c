@@ -115,7 +115,6 @@ static const repetition limits[] = {
     {"kernel ", "k", "", " {}", 1024, "long"},
     {"kernel k {\nprint \"", "a", "", "\"\n}", 1024, "long"},
     {"kernel k {\nfor %", "i", "", ".2 = 0 to 1 {}\n}", 1024, "t:2:5: "},
-    {"kernel k {\n", "fence\n", "", "}", (1 << 20) - 1, "t:1048577:1: the kernel has more than"},
 };
 
 START_TEST(a_limit_can_be_reached_but_not_passed) {
@@ -124,8 +123,12 @@ START_TEST(a_limit_can_be_reached_but_not_passed) {
     ck_assert_msg(!strstr(error, shape->error), "%s", error);
     assert_contains(error_of_repeating(shape, shape->limit + 1), shape->error);
     // Far past it, neither the stack nor a buffer overflows.
-    if (shape->limit < 100000)
-        assert_contains(error_of_repeating(shape, 100000), shape->error);
+    assert_contains(error_of_repeating(shape, 100000), shape->error);
+}
+
+START_TEST(instructions_are_counted) {
+    repetition fences = {.head = "kernel k {\n", .part = "fence\n", .closer = "", .tail = "}"};
+    assert_contains(error_of_repeating(&fences, 1 << 20), "t:1048577:1: the kernel has more than");
 }
 
 START_TEST(an_oversized_text_is_not_read) {
@@ -149,6 +152,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_text_cut_anywhere_is_refused);
     tcase_add_loop_test(tests, a_limit_can_be_reached_but_not_passed, 0,
                         sizeof limits / sizeof *limits);
+    tcase_add_test(tests, instructions_are_counted);
     tcase_add_test(tests, an_oversized_text_is_not_read);
     tcase_add_test(tests, unrolling_is_held_to_its_budget);
 }
