@@ -20,10 +20,16 @@ typedef struct ir_scalar_info {
     int fraction_bits;
 } ir_scalar_info;
 
-// Of a type's lanes. An index that is not yet specialized counts as 64 bits.
-const ir_scalar_info *ir_scalar(wf_type type);
+extern const ir_scalar_info ir_scalars[];
+
 // Whether values can have this type.
-bool ir_is_data(wf_type type);
+static inline bool ir_is_data(wf_type type) {
+    return (type & 0xFF) > WF_VOID && (type & 0xFF) < WF_STRUCT && type >> 8 < WF_MAX_LANES;
+}
+// Of a type's lanes. An index that is not yet specialized counts as 64 bits.
+static inline const ir_scalar_info *ir_scalar(wf_type type) {
+    return &ir_scalars[ir_is_data(type) || type == WF_STRUCT ? type & 0xFF : WF_VOID];
+}
 // `scalar`, with the lanes of `like`.
 wf_type ir_with_scalar(wf_type like, wf_type scalar);
 // The unsigned scalar of the same width as the type's lanes.

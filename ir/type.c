@@ -7,7 +7,7 @@
     {s,      s "x2",  s "x3",  s "x4",  s "x5",  s "x6",  s "x7",  s "x8", \
      s "x9", s "x10", s "x11", s "x12", s "x13", s "x14", s "x15", s "x16"}
 
-static const ir_scalar_info scalars[] = {
+const ir_scalar_info ir_scalars[] = {
     [WF_VOID] = {{"void"}, 0, 0, 0},
     [WF_BOOL] = {NAMES("bool"), IR_BOOLEAN, 1, 0},
     [WF_I8] = {NAMES("i8"), IR_SIGNED, 8, 0},
@@ -27,15 +27,6 @@ static const ir_scalar_info scalars[] = {
     [WF_F64] = {NAMES("f64"), IR_FLOAT, 64, 52},
     [WF_STRUCT] = {{"struct"}, 0, 0, 0},
 };
-
-bool ir_is_data(wf_type type) {
-    wf_type scalar = type & 0xFF;
-    return scalar > WF_VOID && scalar < WF_STRUCT && type >> 8 < WF_MAX_LANES;
-}
-
-const ir_scalar_info *ir_scalar(wf_type type) {
-    return &scalars[ir_is_data(type) || type == WF_STRUCT ? type & 0xFF : WF_VOID];
-}
 
 wf_type wf_vector(wf_type scalar, int lanes) {
     bool exists = ir_is_data(scalar) && scalar >> 8 == 0 && lanes >= 1 && lanes <= WF_MAX_LANES;
@@ -82,7 +73,7 @@ const char *wf_type_name(wf_type type) {
 wf_type wf_type_parse(const char *name) {
     for (int lanes = 1; name && lanes <= WF_MAX_LANES; lanes++)
         for (wf_type scalar = WF_BOOL; scalar < WF_STRUCT; scalar++)
-            if (strcmp(name, scalars[scalar].names[lanes - 1]) == 0)
+            if (strcmp(name, ir_scalars[scalar].names[lanes - 1]) == 0)
                 return wf_vector(scalar, lanes);
     return WF_VOID;
 }

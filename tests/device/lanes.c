@@ -6,7 +6,7 @@
 static op_cases random_cases(wf_type type, int count) {
     op_cases cases = blank_cases(count * wf_type_lanes(type));
     for (int i = 0; i < 3 * cases.count; i++)
-        cases.operands[i / 3][i % 3] = random_value(type);
+        cases.operands[i / 3][i % 3] = random_operand(type);
     return cases;
 }
 

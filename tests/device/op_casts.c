@@ -27,8 +27,8 @@ static op_cases hard_cases(wf_type type, int ties) {
         int edge_count = edge_values(to, edges);
         for (int i = 0; i < ties; i++) {
             uint64_t below = i < edge_count ? edges[i]
-                             : i % 2        ? random_value(to)
-                                            : cast_bits(to, type, random_value(type));
+                             : i % 2        ? random_operand(to)
+                                            : cast_bits(to, type, random_operand(type));
             long double low = exact_value(to, below), step = exact_value(to, below ^ 1) - low;
             add_neighbours(&cases, type, low + (below % 2 ? -step : step) / 2);
         }

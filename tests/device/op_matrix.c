@@ -34,7 +34,7 @@ static op_cases left_operands(wf_type type) {
     uint64_t edges[MOST_EDGES];
     int count = edge_values(type, edges);
     for (int i = 0; i < cases.count; i++)
-        cases.operands[i][0] = cases.operands[i][1] = i < count ? edges[i] : random_value(type);
+        cases.operands[i][0] = cases.operands[i][1] = i < count ? edges[i] : random_operand(type);
     return cases;
 }
 

@@ -143,7 +143,7 @@ int edge_values(wf_type type, uint64_t edges[MOST_EDGES]) {
     return count;
 }
 
-uint64_t random_value(wf_type type) {
+uint64_t random_operand(wf_type type) {
     uint64_t bits = wrapped(type, random_bits());
     if (wf_type_is_float(type))
         return random_below(3) ? nearest_bits(type, ldexp(random_real(), (int)random_below(14) - 3))

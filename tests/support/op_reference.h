@@ -20,7 +20,7 @@ enum { MOST_EDGES = 64 };
 // Returns their number.
 int edge_values(wf_type type, uint64_t edges[MOST_EDGES]);
 // Spread over all magnitudes.
-uint64_t random_value(wf_type type);
+uint64_t random_operand(wf_type type);
 
 struct float_operands;
 struct integer_operands;

@@ -119,7 +119,8 @@ op_cases edge_cases(wf_type type, int randoms) {
     for (int i = 0; i < cases.count; i++) {
         const int64_t picks[] = {i % count, i / count, random_below(count)};
         for (int j = 0; j < 3; j++)
-            cases.operands[i][j] = i < count * count ? edges[picks[j]] : random_value(stored(type));
+            cases.operands[i][j] =
+                i < count * count ? edges[picks[j]] : random_operand(stored(type));
     }
     return cases;
 }
