@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { MOST_STATEMENTS = 9, GAP = 64 };
+enum { MOST_STATEMENTS = 24, GAP = 64 };
 
 static const wf_type data_types[] = {WF_I8,  WF_U8,   WF_I16, WF_U16, WF_I32,
                                      WF_I32, WF_U32,  WF_I64, WF_U64, WF_F16,
@@ -97,8 +97,10 @@ static void add_parameters(generator *g, random_launch *l, int64_t items) {
     wf_value rows = add_buffer(l, "rows", g->types[1], shortened(g, items * stride), WF_READ_WRITE);
     g->rows[0] = g->rows[2] = (share){rows, first};
     g->rows[1] = (share){add_twin(l, "more_rows", g->types[1], 1), first};
-    g->tally = add_buffer(l, "tally", PICK(integers), 4, WF_READ_WRITE);
+    g->tally = add_buffer(l, "tally", PICK(integers), 12, WF_READ_WRITE);
     g->tally_kind = below(6);
+    if (g->tally_kind == 0 && g->has_vectors)
+        g->tally = wf_reinterpret(g->tally, wf_vector(wf_type_of(g->tally), 2 + below(2)));
 }
 
 static void add_shared_memory(generator *g, random_launch *l) {
@@ -132,7 +134,7 @@ static void choose_style(generator *g) {
     g->types[3] = g->unchecked ? WF_I32 : WF_INDEX; // which must not overflow without checks
     g->kinds = random_bits();
     g->kinds |= one_in(2) ? random_bits() : 0;
-    g->statements_left = 2 + below(MOST_STATEMENTS - 1);
+    g->statements_left = 2 + below(one_in(12) ? MOST_STATEMENTS - 1 : 6);
 }
 
 void make_random_launch(uint64_t seed, random_launch *l) {
@@ -148,7 +150,7 @@ void make_random_launch(uint64_t seed, random_launch *l) {
     wf_value digests = add_buffer(l, "digests", WF_U64, items, WF_WRITE);
     if (g.in_blocks)
         add_shared_memory(&g, l);
-    if (one_in(8)) {
+    if (one_in(g.in_blocks ? 4 : 12)) {
         g.rows[2].memory = wf_private(g.k, "own_row", g.types[2], ROW_LENGTH);
         g.rows[2].first = wf_zero(g.k, WF_INDEX);
     }

@@ -43,6 +43,17 @@ static void assign(generator *g) {
     wf_set(variable, sums ? wf_add(old, value) : value);
 }
 
+// An if that touches no memory.
+static void choose(generator *g) {
+    wf_value value = random_value(g, random_type(g), 1);
+    wf_var chosen = wf_var_of(value);
+    WF_IF(g->k, random_condition(g, THREAD_LEVEL))
+        wf_set(chosen, wf_cast(wf_cast(value, WF_I8), wf_type_of(value)));
+    else if (one_in(2))
+        wf_set(chosen, wf_max(value, 1));
+    remember(g, wf_get(chosen));
+}
+
 // Two variables of a loop that feed each other must change at once.
 static void swap(generator *g) {
     wf_value first = random_value(g, random_type(g), 0);
@@ -191,6 +202,11 @@ static void leave(generator *g) {
         return;
     if (returns && agreed > g->survivors)
         g->survivors = agreed;
+    // So many exits in a row that the pass stops nesting what follows them.
+    for (int row = one_in(25) ? 33 : 0; row > 0; row--) {
+        WF_IF(g->k, wf_eq(g->numbers[0], 1000 + row))
+            wf_return(g->k);
+    }
     wf_value condition = random_condition(g, agreed);
     // Most threads should live to show their results.
     WF_IF(g->k, returns ? wf_and(condition, random_condition(g, agreed)) : condition) {
@@ -261,6 +277,7 @@ static const struct kind {
     {compute, 4, THREAD_LEVEL, 0, 0},
     {declare, 3, THREAD_LEVEL, 0, 0},
     {assign, 8, THREAD_LEVEL, 0, 0},
+    {choose, 3, THREAD_LEVEL, 0, 0},
     {swap, 1, THREAD_LEVEL, 0, 0},
     {tally, 3, THREAD_LEVEL, 0, 0},
     {use_private_array, 2, THREAD_LEVEL, 0, 0},

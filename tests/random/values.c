@@ -72,7 +72,7 @@ static wf_value load_input(generator *g) {
     if (one_in(6))
         return wf_load(input, small_number(g, (level)below(3), MOST_TURNS));
     wf_value index = position(g);
-    return wf_load(input, wf_add(index, one_in(3) ? below(3) : 0));
+    return wf_load(input, one_in(3) ? wf_add(index, small_number(g, BLOCK_LEVEL, 3)) : index);
 }
 
 static wf_value load_share(generator *g) {
