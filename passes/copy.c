@@ -14,6 +14,10 @@ ir_value pass_operand(pass *p, ir_value v, int position) {
     return pass_value(p, ir_operand(p->from, v, position));
 }
 
+static bool is_no_step(const ir_instruction *step) {
+    return step->op == IR_CONSTANT && !ir_trip_count(step->type, 0, 1, step->number);
+}
+
 ir_value pass_emit(pass *p, ir_instruction in, const ir_value *extra, int extra_count) {
     ir_value operands[IR_MAX_OPERANDS];
     if (in.count + extra_count > IR_MAX_OPERANDS)
@@ -24,10 +28,9 @@ ir_value pass_emit(pass *p, ir_instruction in, const ir_value *extra, int extra_
         operands[in.count++] = extra[i];
     in.operands = operands;
     // A step that has folded to 0 or less means no turns, which text says in another way.
-    const ir_instruction *step = ir_at(p->to, in.op == IR_FOR && in.count > 2 ? operands[2] : 0);
-    if (step->op == IR_CONSTANT && !ir_trip_count(step->type, 0, 1, step->number)) {
+    if (in.op == IR_FOR && in.count > 2 && is_no_step(ir_at(p->to, operands[2]))) {
         operands[1] = operands[0];
-        operands[2] = ir_int(p->to, step->type, 1);
+        operands[2] = ir_int(p->to, ir_type(p->to, operands[0]), 1);
     }
     if (wf_type_scalar(in.type) == WF_INDEX)
         in.type = ir_with_scalar(in.type, p->to->settings.index);

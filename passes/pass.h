@@ -74,7 +74,7 @@ void pass_kernel(pass *p, pass_visitor *visit, void *state);
 // Visits a region's statements, up to its yield.
 void pass_region(pass *p, ir_value region);
 // Copies a statement, visiting any regions in it.
-void pass_copy(pass *p, ir_value statement);
+void pass_copy(pass *p, ir_value v);
 
 // What a value has become. Constants and shared arrays are copied on their first use.
 ir_value pass_value(pass *p, ir_value v);

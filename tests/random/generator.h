@@ -59,7 +59,7 @@ static inline bool one_in(int cases) {
 // values.c
 
 wf_type random_type(const generator *g);
-wf_value random_value(generator *g, wf_type type, int depth);
+wf_value expression(generator *g, wf_type type, int depth);
 // An index from 0 to `limit` - 1.
 wf_value small_number(generator *g, level agreed, int limit);
 wf_value random_condition(generator *g, level agreed);

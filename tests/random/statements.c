@@ -15,11 +15,16 @@ static level inner_level(const generator *g) {
 }
 
 static wf_value value_for(generator *g, wf_value memory) {
-    return without_nans(random_value(g, wf_type_of(memory), 1 + below(2)));
+    return without_nans(expression(g, wf_type_of(memory), 1 + below(2)));
+}
+
+static wf_value short_expression(generator *g) {
+    int depth = below(2);
+    return expression(g, random_type(g), depth);
 }
 
 static void compute(generator *g) {
-    remember(g, random_value(g, random_type(g), 2));
+    remember(g, expression(g, random_type(g), 2));
 }
 
 static void store(generator *g) {
@@ -31,21 +36,21 @@ static void store(generator *g) {
 }
 
 static void declare(generator *g) {
-    wf_var made = wf_var_of(random_value(g, random_type(g), below(2)));
+    wf_var made = wf_var_of(short_expression(g));
     if (g->scope.variables < MOST_IN_SCOPE)
         g->variables[g->scope.variables++] = made;
 }
 
 static void assign(generator *g) {
     wf_var variable = g->variables[below(g->scope.variables)];
-    wf_value old = wf_get(variable), value = random_value(g, wf_type_of(old), 1);
+    wf_value old = wf_get(variable), value = expression(g, wf_type_of(old), 1);
     bool sums = wf_type_scalar(wf_type_of(old)) != WF_BOOL && one_in(2);
     wf_set(variable, sums ? wf_add(old, value) : value);
 }
 
 // An if that touches no memory.
 static void choose(generator *g) {
-    wf_value value = random_value(g, random_type(g), 1);
+    wf_value value = expression(g, random_type(g), 1);
     wf_var chosen = wf_var_of(value);
     WF_IF(g->k, random_condition(g, THREAD_LEVEL))
         wf_set(chosen, wf_cast(wf_cast(value, WF_I8), wf_type_of(value)));
@@ -56,8 +61,8 @@ static void choose(generator *g) {
 
 // Two variables of a loop that feed each other must change at once.
 static void swap(generator *g) {
-    wf_value first = random_value(g, random_type(g), 0);
-    wf_var pair = wf_var_of(wf_struct(WF_VALUES(first, random_value(g, wf_type_of(first), 0))));
+    wf_value first = expression(g, random_type(g), 0);
+    wf_var pair = wf_var_of(wf_struct(WF_VALUES(first, expression(g, wf_type_of(first), 0))));
     WF_FOR(g->k, turn, 0, small_number(g, level_now(g), 4), 1) {
         wf_value old = wf_get(pair);
         if (g->in_blocks && level_now(g) == BLOCK_LEVEL)
@@ -131,10 +136,12 @@ static void branch(generator *g) {
     scope inner = g->scope;
     level agreed = inner_level(g);
     inner.control = agreed > inner.control ? agreed : inner.control;
-    WF_IF(g->k, random_condition(g, agreed))
+    wf_value block = wf_if(g->k, random_condition(g, agreed));
+    fill(g, inner);
+    wf_else(block);
+    if (one_in(2))
         fill(g, inner);
-    else if (one_in(2))
-        fill(g, inner);
+    wf_end(block);
 }
 
 static scope loop_scope(const generator *g) {
@@ -225,7 +232,7 @@ static wf_value lane_that_exists(generator *g) {
 }
 
 static void use_warp(generator *g) {
-    wf_value value = without_nans(random_value(g, random_type(g), below(2)));
+    wf_value value = without_nans(short_expression(g));
     wf_value scalar = wf_extract(value, 0);
     switch (below(8)) {
     case 0: value = wf_shuffle_up(value, below(5)); break;
@@ -264,7 +271,7 @@ static void trade_in_block(generator *g) {
 }
 
 static void reduce_block(generator *g) {
-    remember(g, wf_block_reduce(WF_SUM, random_value(g, WF_U32, 0)));
+    remember(g, wf_block_reduce(WF_SUM, expression(g, WF_U32, 0)));
 }
 
 static const struct kind {

@@ -95,7 +95,7 @@ static wf_value random_leaf(generator *g) {
 }
 
 static wf_value operand(generator *g, wf_type type, int depth) {
-    return one_in(3) ? random_constant(g, type) : random_value(g, type, below(depth));
+    return one_in(3) ? random_constant(g, type) : expression(g, type, below(depth));
 }
 
 static wf_value random_integer(generator *g, wf_value a, int depth) {
@@ -129,41 +129,40 @@ static wf_value random_bool(generator *g, wf_type type, int depth) {
     static const wf_combine logic[] = {wf_and, wf_or, wf_xor};
     bool compares = !one_in(4);
     wf_type compared = compares ? wf_vector(PICK(g->types), wf_type_lanes(type)) : type;
-    wf_value a = random_value(g, compared, depth - 1), b = operand(g, compared, depth);
+    wf_value a = expression(g, compared, depth - 1), b = operand(g, compared, depth);
     return compares ? PICK(comparisons)(a, b) : PICK(logic)(wf_not(a), b);
 }
 
 // A lane chosen at run time may not be there.
 static wf_value move_lane(generator *g, wf_type type, int depth) {
     int lanes = wf_type_lanes(type) > 1 ? wf_type_lanes(type) : 4;
-    wf_value vector = random_value(g, wf_vector(wf_type_scalar(type), lanes), depth - 1);
-    wf_value lane =
-        one_in(2) ? wf_int(below(lanes)) : wf_rem(wf_add(position(g), 1), lanes + below(2));
+    wf_value vector = expression(g, wf_vector(wf_type_scalar(type), lanes), depth - 1);
+    wf_value lane = one_in(2) ? wf_int(below(lanes)) : wf_rem(wf_add(position(g), 1), lanes + 1);
     if (wf_type_lanes(type) == 1)
         return one_in(3) ? wf_reduce_lanes(WF_MAX, vector) : wf_extract(vector, lane);
     return wf_insert(vector, lane, operand(g, wf_type_scalar(type), depth));
 }
 
-wf_value random_value(generator *g, wf_type type, int depth) {
+wf_value expression(generator *g, wf_type type, int depth) {
     if (depth == 0)
         return convert(random_leaf(g), type);
     if (one_in(8))
-        return convert(random_value(g, random_type(g), depth - 1), type);
+        return convert(expression(g, random_type(g), depth - 1), type);
     if (g->has_vectors && one_in(6))
         return move_lane(g, type, depth);
     if (wf_type_scalar(type) == WF_BOOL)
         return random_bool(g, type, depth);
-    wf_value a = random_value(g, type, depth - 1);
+    wf_value a = expression(g, type, depth - 1);
     if (!one_in(8))
         return (wf_type_is_float(type) ? random_float : random_integer)(g, a, depth);
-    wf_value condition = random_value(g, wf_vector(WF_BOOL, wf_type_lanes(type)), 1);
+    wf_value condition = expression(g, wf_vector(WF_BOOL, wf_type_lanes(type)), 1);
     return wf_select(condition, a, operand(g, type, depth));
 }
 
 // Threads agree on a loaded value too, though no pass can tell.
 static wf_value agreed_value(generator *g, level agreed) {
     if (agreed == THREAD_LEVEL && !one_in(4))
-        return one_in(2) ? position(g) : random_value(g, PICK(g->types), 0);
+        return one_in(2) ? position(g) : expression(g, PICK(g->types), 0);
     if (g->in_blocks && agreed == WARP_LEVEL && !one_in(4))
         return wf_add(wf_warp_id(g->k), below(4));
     if (g->scope.loops && g->scope.innermost_loop <= agreed && one_in(2))
@@ -181,7 +180,7 @@ wf_value small_number(generator *g, level agreed, int limit) {
 
 wf_value random_condition(generator *g, level agreed) {
     if (agreed == THREAD_LEVEL && one_in(2))
-        return random_value(g, WF_BOOL, 1);
+        return expression(g, WF_BOOL, 1);
     bool splits = agreed == THREAD_LEVEL && one_in(2);
     wf_value a = splits ? position(g) : small_number(g, agreed, 4);
     wf_value b = splits ? small_number(g, BLOCK_LEVEL, MOST_TURNS) : wf_int(1 + below(2));
