@@ -98,9 +98,11 @@ void assert_compiles_for(wf_kernel *k, const char *target) {
 void assert_portable(wf_kernel *k) {
     enum { QUICK_STRIDE = 47 }; // a prime, so that each target has its turn
     static int position;
-    for (int i = 1; on_interpreter() && wf_target_name(i); i++)
-        if (whole_matrix() || position++ % QUICK_STRIDE == 0)
-            assert_compiles_for(k, wf_target_name(i));
+    const char *named = getenv("WEFT_TEST_TARGETS"), *target;
+    for (int i = 1; on_interpreter() && (target = wf_target_name(i)); i++)
+        if (named ? strstr(named, target) != NULL
+                  : whole_matrix() || position++ % QUICK_STRIDE == 0)
+            assert_compiles_for(k, target);
 }
 
 op_cases blank_cases(int count) {
