@@ -147,7 +147,8 @@ START_TEST(vectors_add_in_a_misaligned_buffer) {
     assert_ok(wf_launch(stream, k, 100, wf_memory((char *)whole.data + size, 8 * size)));
     int result[9];
     wf_convert(result, WF_I32, read_back(&whole), scalar, 9);
-    ck_assert_mem_eq(result, ((int[]){0, 0, 0, 0, 0, 100, 100, 200, 100}), sizeof result);
+    for (int i = 0; i < 9; i++)
+        ck_assert_int_eq(result[i], i < 5 ? 0 : i == 7 ? 200 : 100);
 }
 
 // The block that takes the last ticket must see what all the others wrote.

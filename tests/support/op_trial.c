@@ -66,7 +66,7 @@ static bool ptxas_accepts(const char *ptx, size_t size, const char *target) {
     // CUDA 13 dropped sm_70, but still takes its PTX.
     snprintf(command, sizeof command, "ptxas -O0 -arch=%s /proc/self/fd/%d -o /proc/self/fd/%d",
              strcmp(target, "sm_70") == 0 ? "sm_75" : target, in, out);
-    int status = system(command); // NOLINT(cert-env33-c)
+    int status = system(command); // NOLINT(bugprone-command-processor)
     close(in);
     close(out);
     return status == 0 || WEXITSTATUS(status) == NO_SUCH_COMMAND;
