@@ -25,6 +25,10 @@ static op_cases math_cases(wf_type type) {
         else if (i % 4 == 1) // near a zero or a pole of the trigonometric functions
             x[0] = nearest_bits(type, M_PI_2l * (long double)(random_bits() >> random_below(64)));
     }
+    // C leaves signalling NaNs open: glibc's pow(1, x) passes one on.
+    for (int i = 0; i < 2 * cases.count; i++)
+        if (isnan(exact_value(type, cases.operands[i / 2][i % 2])))
+            cases.operands[i / 2][i % 2] |= nearest_bits(type, NAN);
     return cases;
 }
 

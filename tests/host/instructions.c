@@ -28,6 +28,7 @@ BODY(fast_tanh,  KEEP(wf_fast(wf_tanh(x))))
 BODY(fast_div,   KEEP(wf_fast(wf_div(3, x))))
 BODY(match,      KEEP(wf_cast(wf_match(x), wf_type_of(x))))
 BODY(butterfly,  KEEP(wf_shuffle_xor(x, 4)))
+BODY(narrow,     KEEP(wf_cast(wf_mul(wf_cast(x, WF_F32), 0.1), WF_F16)))
 BODY(any_lane,   KEEP(wf_insert(x, wf_shr(i, 4), wf_extract(x, wf_and(i, 15)))))
 
 enum { SHARED = 1 << 16, ACQ_REL = WF_ACQUIRE | WF_RELEASE };
@@ -89,6 +90,7 @@ static const struct {
     {"gfx942",  "i32",    fence,    0,               "buffer_wbl2 sc1", NULL},
     {"gfx942",  "f32x4",  move,     WF_STREAMING,    " nt", NULL},
     {"gfx942",  "f16x2",  unfused,  0,               "v_pk_mul_f16", "v_pk_fma"},
+    {"gfx90a",  "f16x5",  narrow,   0,               "global_store", NULL},
     {"gfx942",  "f32",    divide,   0,               "v_div_fixup_f32", NULL},
     {"gfx942",  "f32",    power,    0,               "v_exp_f32", "v_rcp"},
 };
