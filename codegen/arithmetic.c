@@ -79,14 +79,16 @@ static value lower_division(const lowering *l, const operation *o) {
     return choose(l, odd_one, LLVMBuildMul(l->builder, a, b, ""), result);
 }
 
-static value lower_shift(const lowering *l, const operation *o) {
+static value lower_shift(lowering *l, const operation *o) {
     LLVMOpcode opcode = opcodes[o->in->op][o->class];
     value a = o->operands[0], count = o->operands[1],
           most = int_like(l, a, ir_scalar(o->from)->bits - 1);
     value fits = LLVMBuildICmp(l->builder, LLVMIntULE, count, most, "");
-    if (opcode == LLVMAShr)
-        return LLVMBuildAShr(l->builder, a, choose(l, fits, count, most), "");
-    return choose(l, fits, LLVMBuildBinOp(l->builder, opcode, a, count, ""), int_like(l, a, 0));
+    // Shifting by the count itself would let NVPTX drop the test, and with it a 64-bit count's top.
+    value shifted =
+        LLVMBuildBinOp(l->builder, opcode, a,
+                       call_intrinsic(l, "llvm.umin", LLVMTypeOf(a), ARGUMENTS(count, most)), "");
+    return opcode == LLVMAShr ? shifted : choose(l, fits, shifted, int_like(l, a, 0));
 }
 
 static value lower_mul_high(const lowering *l, const operation *o) {
@@ -211,6 +213,25 @@ static value lower_lanewise(lowering *l, operation *o) {
     }
 }
 
+// CUDA 13.0's assembler loses the constant of an add.s16x2, so LLVM gets no chance to pack one.
+static bool must_be_scalar(const lowering *l, const operation *o) {
+    ir_op op = o->in->op;
+    bool moves_bits = op == IR_CAST || op == IR_SELECT || (op >= IR_AND && op <= IR_NOT);
+    return l->target->family == NVPTX_FAMILY && wf_type_is_integer(o->from) &&
+           ir_scalar(o->from)->bits <= 16 && !moves_bits;
+}
+
+static value lower_each_lane(lowering *l, const operation *o) {
+    value result = LLVMGetPoison(type_for(l, o->in->type));
+    for (int lane = 0; lane < wf_type_lanes(o->in->type); lane++) {
+        operation one = *o;
+        for (int i = 0; i < o->in->count; i++)
+            one.operands[i] = lane_at(l, o->operands[i], lane);
+        result = with_lane(l, result, lane, lower_lanewise(l, &one));
+    }
+    return result;
+}
+
 // A lane chosen at run time is a select for each, which keeps the vector in registers.
 static value lower_lane_access(lowering *l, const operation *o) {
     const ir_instruction *in = o->in, *position = ir_at(l->k, in->operands[1]);
@@ -243,6 +264,7 @@ value lower_arithmetic(lowering *l, ir_value v) {
         o.operands[i] = operand_of(l, v, i);
     if (in->op == IR_BITCAST)
         return bit_cast(l, o.operands[0], type);
-    return in->op == IR_EXTRACT || in->op == IR_INSERT ? lower_lane_access(l, &o)
-                                                       : lower_lanewise(l, &o);
+    if (in->op == IR_EXTRACT || in->op == IR_INSERT)
+        return lower_lane_access(l, &o);
+    return must_be_scalar(l, &o) ? lower_each_lane(l, &o) : lower_lanewise(l, &o);
 }

@@ -96,6 +96,14 @@ static value call_libclc(lowering *l, const ir_instruction *in, const char *name
 }
 
 // LLVM's own math intrinsics are missing or inexact on GPUs, so the functions come from a library.
+// libclc's f32 fmod flushes subnormals. A remainder is exact, so the wider one serves.
+static value remainder_in_f64(lowering *l, ir_instruction in, const value *x) {
+    in.type = WF_F64;
+    value wide[] = {LLVMBuildFPExt(l->builder, x[0], type_for(l, WF_F64), ""),
+                    LLVMBuildFPExt(l->builder, x[1], type_for(l, WF_F64), "")};
+    return LLVMBuildFPTrunc(l->builder, call_libclc(l, &in, "fmod", wide), LLVMTypeOf(*x), "");
+}
+
 value call_math(lowering *l, const ir_instruction *in, value *x) {
     wf_type type = wf_type_scalar(in->type);
     value fast = may_approximate(l, in) ? approximate(l, in->op, x) : NULL;
@@ -108,6 +116,8 @@ value call_math(lowering *l, const ir_instruction *in, value *x) {
     if (in->op == IR_RSQRT)
         return LLVMBuildFDiv(l->builder, float_of(l, type, 1),
                              call_intrinsic(l, "llvm.sqrt", LLVMTypeOf(*x), x, 1), "");
+    if (in->op == IR_REM && type == WF_F32 && l->backend->math)
+        return remainder_in_f64(l, *in, x);
     const char *name = in->op == IR_REM ? "fmod" : ir_ops[in->op].name;
     if (l->backend->math)
         return call_libclc(l, in, name, x);

@@ -111,6 +111,18 @@ static ir_value compute_in_f32(pass *p, ir_instruction in) {
     return cast(p, ir_emit(p->to, in), scalar);
 }
 
+// On the bits, because a GPU's casts drop the sign of a NaN.
+static ir_value change_sign(pass *p, ir_value v) {
+    ir_kernel *k = p->to;
+    ir_op op = ir_at(p->from, v)->op;
+    ir_value bits = ir_unsigned(k, pass_operand(p, v, 0));
+    bits = op == IR_NEG ? ir_op_int(k, IR_XOR, bits, 0x8000) : ir_op_int(k, IR_AND, bits, 0x7FFF);
+    if (op == IR_COPYSIGN)
+        bits = IR_OP(k, IR_OR, bits,
+                     ir_op_int(k, IR_AND, ir_unsigned(k, pass_operand(p, v, 1)), 0x8000));
+    return ir_bitcast(k, bits, ir_type(p->from, v));
+}
+
 static void route(pass *p, ir_value v) {
     const ir_instruction *in = ir_at(p->from, v);
     wf_type operand = wf_type_scalar(ir_type(p->from, ir_operand(p->from, v, 0)));
@@ -118,6 +130,8 @@ static void route(pass *p, ir_value v) {
         operand == WF_F16 && (in->op == IR_ADD || in->op == IR_SUB || in->op == IR_MUL);
     if (in->op == IR_CAST && (is_small(operand) || is_small(in->type)))
         p->map[v] = cast(p, pass_operand(p, v, 0), wf_type_scalar(in->type));
+    else if (is_small(operand) && (in->op == IR_NEG || in->op == IR_ABS || in->op == IR_COPYSIGN))
+        p->map[v] = change_sign(p, v);
     else if (ir_has(p->from, v, IR_LANEWISE) && is_small(operand) && !is_native)
         p->map[v] = compute_in_f32(p, *in);
     else
