@@ -8,26 +8,27 @@ typedef struct changed {
     ir_value *variables, *values;
 } changed;
 
-static ir_value outer_variable_set_by(const ir_kernel *k, ir_value v, ir_value control) {
-    return ir_is(k, v, IR_SET) && ir_operand(k, v, 0) < control ? ir_operand(k, v, 0) : 0;
-}
+typedef struct notes {
+    ir_value next_set;      // after this instruction, or the kernel's end
+    ir_value last_found_in; // of a variable: the control op that it was last listed for
+} notes;
 
 static changed find_changed(pass *p, ir_value control) {
-    ir_value *last_found_in = p->state, end = ir_last_yield(p->from, control);
+    notes *noted = p->state;
+    ir_value end = ir_last_yield(p->from, control);
     size_t sets = 0;
-    for (ir_value v = control; v < end; v++)
-        sets += outer_variable_set_by(p->from, v, control) != 0;
-    changed found = {.variables = ir_allocate(p->to, 2 * sets * sizeof(ir_value))};
-    if (!found.variables)
-        return found;
-    found.values = found.variables + sets;
-    for (ir_value v = control; v < end; v++) {
-        ir_value variable = outer_variable_set_by(p->from, v, control);
-        if (variable && last_found_in[variable] != control) {
-            last_found_in[variable] = control;
-            found.variables[found.count++] = variable;
+    for (ir_value v = noted[control].next_set; v < end; v = noted[v].next_set)
+        sets++;
+    ir_value *room = ir_allocate(p->to, 2 * sets * sizeof *room);
+    changed found = {.variables = room};
+    for (ir_value v = noted[control].next_set; room && v < end; v = noted[v].next_set) {
+        ir_value variable = ir_operand(p->from, v, 0);
+        if (variable < control && noted[variable].last_found_in != control) {
+            noted[variable].last_found_in = control;
+            room[found.count++] = variable;
         }
     }
+    found.values = room ? room + found.count : NULL;
     return found;
 }
 
@@ -91,9 +92,13 @@ static void convert(pass *p, ir_value v) {
 }
 
 void pass_variables(pass *p) {
+    notes *noted = PASS_TABLE(p, notes);
     int count = 0;
-    for (ir_value v = 1; v < p->from->count; v++)
+    for (ir_value v = p->from->count - 1, next_set = v + 1; noted && v > 0; v--) {
+        noted[v].next_set = next_set;
+        next_set = ir_is(p->from, v, IR_SET) ? v : next_set;
         count += ir_is(p->from, v, IR_VAR);
+    }
     pass_remark(p, 0, "variables turned into values: %d", count);
-    pass_kernel(p, convert, PASS_TABLE(p, ir_value));
+    pass_kernel(p, convert, noted);
 }

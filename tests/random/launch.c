@@ -37,7 +37,7 @@ static wf_value add_buffer(random_launch *l, const char *name, wf_type type, int
 static wf_value add_twin(random_launch *l, const char *name, wf_type type, int64_t skipped) {
     struct random_argument twin = l->arguments[l->count - 1];
     int64_t size = (int64_t)wf_type_size(type);
-    if (!one_in(8))
+    if (!one_in(6))
         return add_buffer(l, name, type, twin.number / size, WF_READ_WRITE);
     twin.offset += (size_t)(skipped * size);
     twin.number -= skipped * size;

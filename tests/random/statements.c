@@ -186,6 +186,31 @@ static void count(generator *g) {
     }
 }
 
+// A loop plain enough to be vectorized, unless its rows are one or overlap.
+static void sweep(generator *g) {
+    share from = PICK(g->rows), to = PICK(g->rows);
+    wf_value start = small_number(g, THREAD_LEVEL, 3);
+    wf_value limit = small_number(g, THREAD_LEVEL, MOST_TURNS);
+    wf_vectorize(g->k, 2 * below(3));
+    WF_FOR(g->k, i, start, MOST_TURNS, 1) {
+        wf_value at = wf_add(from.first, i), value = wf_load(from.memory, wf_add(at, one_in(4)));
+        WF_IF(g->k, wf_or(wf_lt(i, limit), one_in(2)))
+            wf_store(to.memory, wf_add(to.first, i),
+                     without_nans(wf_cast(value, wf_type_of(to.memory))));
+    }
+}
+
+// A loop that can be left early, and whose last step may pass the end of its type.
+static void search(generator *g) {
+    wf_value origin = random_origin(g, 10);
+    wf_value wanted = wf_cast(small_number(g, THREAD_LEVEL, 12), wf_type_of(origin));
+    WF_FOR(g->k, i, origin, wf_add(origin, 10), 1 + below(4)) {
+        digest(g, i);
+        WF_IF(g->k, wf_eq(wf_sub(i, origin), wanted))
+            wf_break(g->k);
+    }
+}
+
 static void repeat(generator *g) {
     scope inner = loop_scope(g);
     wf_var turns = wf_var_new(g->k, WF_INDEX, 0);
@@ -292,6 +317,8 @@ static const struct kind {
     {give_up, 1, THREAD_LEVEL, 0, 0},
     {branch, 12, THREAD_LEVEL, 1, 0},
     {count, 20, THREAD_LEVEL, 1, 1},
+    {sweep, 5, THREAD_LEVEL, 1, 2},
+    {search, 2, THREAD_LEVEL, 1, 1},
     {repeat, 6, THREAD_LEVEL, 1, 1},
     {leave, 6, THREAD_LEVEL, 0, 0},
     {use_warp, 12, WARP_LEVEL, 0, 0},
