@@ -4,7 +4,9 @@
 EMBED(amdgpu_math, MATH_DIRECTORY "/amdgpu.bc");
 
 static LLVMTargetMachineRef new_amdgpu_machine(const target *t) {
-    return new_machine("amdgcn-amd-amdhsa", t->name, t->warp_size == 32 ? "+wavefrontsize32" : "");
+    // With 16-bit registers, LLVM 22 crashes on some vectors of bytes.
+    return new_machine("amdgcn-amd-amdhsa", t->name,
+                       t->warp_size == 32 ? "+wavefrontsize32,-real-true16" : "");
 }
 
 static void finish_function(lowering *l) {
