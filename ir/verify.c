@@ -329,6 +329,9 @@ bool ir_verify(ir_kernel *k, ir_instruction *in) {
         REQUIRE(ir_is_identifier(in->text), "%s '%.40s': its name must be an identifier", name,
                 in->text);
     }
+    bool needs_threads = traits & IR_CONVERGENT || (traits & IR_PER_THREAD && traits & IR_PURE);
+    REQUIRE(!needs_threads || !k->settings.serial, "%s: a serial kernel has no threads",
+            ir_ops[in->op].name);
     return verify_operands(k, in) && verify_result(k, in) && verify_particular(k, in) &&
            verify_attributes(k, in) && (!(traits & IR_IS_PARAMETER) || verify_parameter(k, in)) &&
            (!(traits & (IR_READS | IR_WRITES)) || verify_access(k, in)) &&

@@ -4,7 +4,7 @@
 
 void pass_grid(pass *p) {
     ir_kernel *k = p->to;
-    bool whole_blocks = ir_find(p->from, 1, p->from->count, IR_KNOWS_BLOCKS);
+    bool whole_blocks = k->settings.serial || ir_find(p->from, 1, p->from->count, IR_KNOWS_BLOCKS);
     pass_parameters(p);
     ir_value inside = ir_int(k, WF_BOOL, 1);
     // Vectorized work items have tested axis 0 themselves.

@@ -157,7 +157,8 @@ static bool widen_work_items(pass *p) {
     const ir_kernel *from = p->from;
     ir_kernel *k = p->to;
     widening w = {.p = p, .facts = ((vectorizer *)p->state)->facts};
-    if (from->settings.items > 1 || ir_find(from, 1, from->count, IR_KNOWS_BLOCKS)) {
+    if (from->settings.items > 1 || from->settings.serial ||
+        ir_find(from, 1, from->count, IR_KNOWS_BLOCKS)) {
         pass_remark(p, 0, "work items are not vectorized: %s",
                     from->settings.items > 1 ? "they already are" : "the kernel works in blocks");
         return false;

@@ -31,6 +31,23 @@ START_TEST(the_samples_print_as_they_are) {
     globfree(&files);
 }
 
+START_TEST(a_dump_after_any_pass_reads_back_and_compiles) {
+    wf_kernel *k = parsed_kernel("kernel k [block=4x4] {\n"
+                                 "  %x: i32 = buffer [read, write]\n"
+                                 "  atomic_add %x, 0, 1\n"
+                                 "}");
+    for (int i = 0; wf_pass_name(i); i++) {
+        char *text = wf_kernel_dump(k, &(wf_dump_options){.after = wf_pass_name(i)}, NULL);
+        ck_assert_msg(text, "%s", wf_last_error());
+        wf_kernel *again = parsed_kernel(text);
+        assert_contains(text, printed(again));
+        char *code = wf_kernel_dump(again, &(wf_dump_options){.emit = WF_EMIT_LLVM}, NULL);
+        assert_contains(code, "atomicrmw");
+        free(code);
+        free(text);
+    }
+}
+
 START_TEST(the_samples_have_every_attribute) {
     const char *source = file_text(EVERYTHING);
     const char *lowered = file_text(SOURCE_DIR "/tests/text/lowered.weft");
@@ -160,6 +177,7 @@ void add_tests(TCase *tests) {
         (!setlocale(LC_ALL, getenv("WEFT_TEST_LOCALE")) || *localeconv()->decimal_point != ','))
         exit(EXIT_FAILURE);
     tcase_add_test(tests, the_samples_print_as_they_are);
+    tcase_add_test(tests, a_dump_after_any_pass_reads_back_and_compiles);
     tcase_add_test(tests, the_samples_have_every_attribute);
     tcase_add_test(tests, short_forms_mean_what_the_manual_says);
     tcase_add_test(tests, editors_do_not_change_the_meaning);
