@@ -93,6 +93,18 @@ static void forbid_unrolling(const lowering *l, value branch) {
                     LLVMMetadataAsValue(l->context, node));
 }
 
+// For a loop whose next index could wrap. Given an ordering against a constant, CUDA 13.0's
+// assembler moves a constant step to the other side as if it could not, so those loops test for
+// their last index.
+static value has_turns_left(const lowering *l, value index, value start, value end, value step) {
+    LLVMBuilderRef b = l->builder;
+    if (!LLVMIsAConstantInt(step) || LLVMIsNull(step))
+        return LLVMBuildICmp(b, LLVMIntULT, step, LLVMBuildSub(b, end, index, ""), "");
+    value before_end = LLVMBuildSub(b, end, constant_bits(l, LLVMTypeOf(end), 1), "");
+    value overshoot = LLVMBuildURem(b, LLVMBuildSub(b, before_end, start, ""), step, "");
+    return LLVMBuildICmp(b, LLVMIntNE, index, LLVMBuildSub(b, before_end, overshoot, ""), "");
+}
+
 static void lower_for(lowering *l, ir_value v) {
     const ir_kernel *k = l->k;
     const ir_instruction *in = ir_at(k, v);
@@ -115,11 +127,9 @@ static void lower_for(lowering *l, ir_value v) {
     continue_in(l, body);
     lower_region(l, v);
     value next = (is_signed ? LLVMBuildNSWAdd : LLVMBuildNUWAdd)(b, l->values[index], step, "");
-    // Where the next index could wrap, ask instead whether more than a step is left.
-    value more =
-        in->flags & IR_NO_WRAP || ir_is_constant(k, in->operands[2], 1)
-            ? LLVMBuildICmp(b, below, next, end, "")
-            : LLVMBuildICmp(b, LLVMIntULT, step, LLVMBuildSub(b, end, l->values[index], ""), "");
+    value more = in->flags & IR_NO_WRAP || ir_is_constant(k, in->operands[2], 1)
+                     ? LLVMBuildICmp(b, below, next, end, "")
+                     : has_turns_left(l, l->values[index], start, end, step);
     feed_one(l, index, next);
     feed(l, carried, ir_result_sources(k, v), count);
     feed(l, results, ir_result_sources(k, v), count);

@@ -39,12 +39,14 @@ static cell new_cell(op_trial *t, bool shared) {
     c.memory =
         shared ? wf_shared(t->k, "cells", t->type, BLOCK) : result_memory(t, t->type, &c.index);
     wf_store(c.memory, c.index, t->x[0]);
+    wf_barrier(t->k); // an 8-bit atomic swaps its neighbours too, which racecheck would report
     c.memory = wf_with(c.memory, next_flags());
     return c;
 }
 
 // Leaves two results: what the cell holds now, and `before`.
 static void keep_cell(op_trial *t, bool shared, cell c, wf_value before) {
+    wf_barrier(t->k);
     if (shared)
         keep_result(t, wf_load(c.memory, c.index));
     keep_result(t, before);
