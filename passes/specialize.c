@@ -5,7 +5,7 @@
 
 static unsigned buffer_facts(const pass *p) {
     const wf_variant *variant = &p->options->variant;
-    bool misaligned = variant->misaligned >> p->to->parameter_count & 1;
+    bool misaligned = variant->misaligned >> p->to->parameter_count % 64 & 1;
     return (misaligned ? 0U : IR_ALIGNED) | (variant->aliased ? 0U : IR_DISJOINT);
 }
 

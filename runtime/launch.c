@@ -102,7 +102,7 @@ static wf_status bind_buffer(binder *b, int position, wf_argument given) {
     if (argument->address & (b->study->alignment[position] - 1))
         return wf_error(WF_INVALID, "%s must be aligned to %zu bytes", in->text,
                         b->study->alignment[position]);
-    b->variant.misaligned |= (uint64_t)(argument->address % 16 != 0) << position;
+    b->variant.misaligned |= (uint64_t)(argument->address % 16 != 0) << position % 64;
     b->variant.wide |= given.bits > IR_MAX_NARROW * b->study->smallest_element[position];
     for (int other = 0; other < position; other++)
         b->variant.aliased |= (in->flags | parameter_at(b, other)->flags) & IR_WRITE &&

@@ -15,10 +15,10 @@
 #endif
 
 enum {
-    WF_MAX_LANES = 16,      // of a vector
-    WF_MAX_RANK = 8,        // of a tensor
-    WF_MAX_PARAMETERS = 64, // of a kernel
-    WF_MAX_THREADS = 1024,  // of a block
+    WF_MAX_LANES = 16,       // of a vector
+    WF_MAX_RANK = 8,         // of a tensor
+    WF_MAX_PARAMETERS = 128, // of a kernel
+    WF_MAX_THREADS = 1024,   // of a block
 };
 
 // Types

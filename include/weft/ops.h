@@ -6,6 +6,38 @@
 
 #include <weft/runtime.h>
 
+// Code of your own inside an op. `build` is called while the op's kernel is built, and kernels are
+// cached by its address. `numbers` reach it as launch arguments, so changing them compiles nothing;
+// they are f64 if the op's output is, and otherwise f32.
+enum { WF_MAX_NUMBERS = 4, WF_MAX_INPUTS = 8 };
+
+typedef struct wf_function {
+    wf_value (*build)(const wf_value *elements, const wf_value *numbers);
+    double numbers[WF_MAX_NUMBERS];
+} wf_function;
+
+// Moving and mapping. Inputs broadcast to the output's shape as in NumPy, and results are cast to
+// its type.
+
+// out = x
+WF_API wf_status wf_op_copy(wf_stream *stream, const wf_tensor *out, const wf_tensor *x);
+// out = value. A long double holds every 64-bit integer.
+WF_API wf_status wf_op_fill(wf_stream *stream, const wf_tensor *out, long double value);
+// out = function(inputs[0], inputs[1], ...), each a scalar of its tensor's type.
+WF_API wf_status wf_op_map(wf_stream *stream, const wf_tensor *out, const wf_tensor *inputs,
+                           int count, wf_function function);
+
+typedef enum wf_pad_mode {
+    WF_PAD_CONSTANT, // v v | a b c | v v
+    WF_PAD_EDGE,     // a a | a b c | c c
+    WF_PAD_REFLECT,  // c b | a b c | b a
+    WF_PAD_WRAP,     // b c | a b c | a b
+} wf_pad_mode;
+
+// Puts x in `out` after before[axis] elements on each axis, and fills the rest, however wide.
+WF_API wf_status wf_op_pad(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                           const int64_t *before, wf_pad_mode mode, long double value);
+
 // Indices have any integer type, and a negative one counts from the end. One that is still out of
 // range reads 0 and writes nothing, and the stream's next wait fails.
 

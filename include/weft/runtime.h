@@ -155,7 +155,7 @@ WF_API wf_kernel *wf_kernel_cached(wf_kernel_builder build, const void *key, siz
 // What a launch finds out about its arguments. Each variant is compiled by itself; zero is the
 // one that wf_kernel_dump shows.
 typedef struct wf_variant {
-    uint64_t misaligned; // a bit for each parameter that is a buffer off a 16-byte boundary
+    uint64_t misaligned; // bit p % 64 for each parameter p that is off a 16-byte boundary
     bool wide;           // some length, size or WF_INDEX is over 2^30, so WF_INDEX is i64
     bool aliased;        // a written buffer overlaps another
     bool in_range;       // the launch has proved that some accesses need no checks

@@ -110,7 +110,7 @@ static const char *error_of_repeating(const repetition *shape, int count) {
 
 static const repetition limits[] = {
     {"kernel k {\n", "if true {\n", "}\n", "}", 128, "t:130:1: blocks are nested more than 128"},
-    {"kernel k {\n", "%p#: u8 = scalar\n", "", "}", 64, "t:66:12: a kernel has at most 64 param"},
+    {"kernel k {\n", "%p#: u8 = scalar\n", "", "}", 128, "t:130:13: a kernel has at most 128 par"},
     {"kernel k {\nif true {\nyield 0", ",0", "", "\n}", 1023, "more than 1024 operands"},
     {"kernel ", "k", "", " {}", 1024, "long"},
     {"kernel k {\nprint \"", "a", "", "\"\n}", 1024, "long"},
