@@ -6,6 +6,7 @@
 #include <weft/dump.h>
 #include <weft/embed.h>
 #include <weft/kernel.h>
+#include <weft/layout.h>
 #include <weft/ops.h>
 #include <weft/runtime.h>
 
