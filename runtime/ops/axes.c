@@ -59,7 +59,7 @@ void ops_pass_axes(ops_arguments *arguments, const ops_axes *axes) {
         ops_pass(arguments, WF_ARGUMENTS(axis->extent, axis->from, axis->to));
 }
 
-static wf_value declare_number(wf_kernel *k, const char *walk, int axis, const char *part) {
+wf_value ops_declare_number(wf_kernel *k, const char *walk, int axis, const char *part) {
     char name[64];
     snprintf(name, sizeof name, "%s%d_%s", walk, axis, part);
     return wf_scalar(k, name, WF_INDEX);
@@ -68,9 +68,9 @@ static wf_value declare_number(wf_kernel *k, const char *walk, int axis, const c
 ops_walk ops_declare_walk(wf_kernel *k, const char *name, int rank) {
     ops_walk walk = {.rank = rank};
     for (int axis = 0; axis < rank; axis++) {
-        walk.extent[axis] = declare_number(k, name, axis, "extent");
-        walk.stride[axis].from = declare_number(k, name, axis, "from");
-        walk.stride[axis].to = declare_number(k, name, axis, "to");
+        walk.extent[axis] = ops_declare_number(k, name, axis, "extent");
+        walk.stride[axis].from = ops_declare_number(k, name, axis, "from");
+        walk.stride[axis].to = ops_declare_number(k, name, axis, "to");
     }
     return walk;
 }
@@ -85,4 +85,17 @@ ops_place ops_locate(const ops_walk *walk, ops_place origin, wf_value steps) {
         place.to = ops_flatten(coordinate, walk->stride[axis].to, place.to);
     }
     return place;
+}
+
+void ops_pass_numbers(ops_arguments *arguments, const wf_function *function) {
+    for (int i = 0; i < WF_MAX_NUMBERS; i++)
+        ops_pass(arguments, WF_ARGUMENTS(function->numbers[i]));
+}
+
+void ops_declare_numbers(wf_kernel *k, wf_type output, wf_value numbers[WF_MAX_NUMBERS]) {
+    for (int i = 0; i < WF_MAX_NUMBERS; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "number%d", wf_parameter_count(k));
+        numbers[i] = wf_scalar(k, name, output == WF_F64 ? WF_F64 : WF_F32);
+    }
 }

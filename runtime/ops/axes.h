@@ -36,6 +36,8 @@ void ops_pass(ops_arguments *arguments, const wf_argument *more, int count);
 void ops_pass_span(ops_arguments *arguments, const wf_tensor *tensor);
 // What ops_declare_walk declares.
 void ops_pass_axes(ops_arguments *arguments, const ops_axes *axes);
+// What ops_declare_numbers declares.
+void ops_pass_numbers(ops_arguments *arguments, const wf_function *function);
 
 // The same in a kernel.
 
@@ -49,6 +51,9 @@ typedef struct ops_walk {
     ops_place stride[WF_MAX_RANK];
 } ops_walk;
 
+// A WF_INDEX parameter named, say, rows2_extent.
+wf_value ops_declare_number(wf_kernel *k, const char *walk, int axis, const char *part);
+void ops_declare_numbers(wf_kernel *k, wf_type output, wf_value numbers[WF_MAX_NUMBERS]);
 ops_walk ops_declare_walk(wf_kernel *k, const char *name, int rank);
 // Where a walk that starts at `origin` is after so many steps.
 ops_place ops_locate(const ops_walk *walk, ops_place origin, wf_value steps);

@@ -80,3 +80,12 @@ wf_value ops_load_if(wf_value wanted, wf_value buffer, wf_value index) {
         wf_set(element, wf_load(buffer, index));
     return wf_get(element);
 }
+
+wf_value ops_part(wf_value vector, int part, int parts) {
+    if (parts == 1)
+        return vector;
+    int lanes[WF_MAX_LANES], width = wf_type_lanes(wf_type_of(vector)) / parts;
+    for (int lane = 0; lane < width; lane++)
+        lanes[lane] = part * width + lane;
+    return wf_swizzle(vector, lanes, width);
+}

@@ -48,6 +48,14 @@ static inline wf_argument ops_memory(const wf_tensor *tensor) {
     return wf_memory(tensor->data, ops_bytes(tensor->type, wf_tensor_count(tensor)));
 }
 
+// The unsigned scalar, or vector of words, that moves 1, 2, 4, 8 or 16 bytes unchanged.
+static inline wf_type ops_bits_type(size_t bytes) {
+    return bytes == 1   ? WF_U8
+           : bytes == 2 ? WF_U16
+           : bytes == 8 ? WF_U64
+                        : wf_vector(WF_U32, (int)bytes / 4);
+}
+
 // The room that an array takes in scratch memory, so that the next one is aligned too.
 static inline size_t ops_room(wf_type type, int64_t count) {
     return (ops_bytes(type, count) + 255) / 256 * 256;
@@ -101,6 +109,22 @@ static inline wf_value ops_flatten(wf_value row, wf_value width, wf_value column
 static inline wf_value ops_spread(wf_value scalar, int lanes) {
     return lanes > 1 ? wf_broadcast(scalar, lanes) : scalar;
 }
+
+// A buffer as vectors of so many elements, and the vector that holds an element.
+static inline wf_value ops_vectors(wf_value buffer, int lanes) {
+    return lanes > 1 ? wf_reinterpret(buffer, wf_vector(wf_type_of(buffer), lanes)) : buffer;
+}
+
+static inline wf_value ops_vector_index(wf_value element, int lanes) {
+    return wf_shr(element, ops_bit_width(lanes) - 1);
+}
+
+// The vector of some elements, and one of a vector's equal parts. A single element may be a vector.
+static inline wf_value ops_join(const wf_value *elements, int count) {
+    return count > 1 ? wf_construct(elements, count) : elements[0];
+}
+
+wf_value ops_part(wf_value vector, int part, int parts);
 
 // The element if `wanted`, else 0 with no access.
 wf_value ops_load_if(wf_value wanted, wf_value buffer, wf_value index);

@@ -4,12 +4,6 @@
 
 #include "runtime/ops/common.h"
 
-// The unsigned scalar, or vector of words, that moves 1, 2, 4, 8 or 16 bytes unchanged.
-wf_type ops_bits_type(size_t bytes);
-
-// Copies between tensors of one shape and type, and any strides, that do not overlap.
-wf_status ops_copy(wf_stream *stream, const wf_tensor *to, const wf_tensor *from);
-
 enum { OPS_MAX_OPERANDS = 3 };
 
 // An op's output and then its inputs; the rest are NULL.

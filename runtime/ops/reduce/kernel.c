@@ -58,14 +58,6 @@ static int result_lanes(const reduce_key *key) {
 
 // One thread's share
 
-static wf_value vectors(wf_value buffer, int lanes) {
-    return wf_reinterpret(buffer, wf_vector(wf_type_of(buffer), lanes));
-}
-
-static wf_value vector_index(wf_value element, int lanes) {
-    return wf_shr(element, ops_bit_width(lanes) - 1);
-}
-
 // A row of things to fold into a state: the input, or the states of the parts.
 typedef struct sequence {
     wf_value (*read)(const engine *e, wf_value step);
@@ -74,7 +66,7 @@ typedef struct sequence {
 
 static wf_value read_input(const engine *e, wf_value step) {
     wf_value element = wf_add(ops_locate(&e->reduced, e->place, step).from, e->head);
-    return wf_load(vectors(e->x, e->key->lanes), vector_index(element, e->key->lanes));
+    return wf_load(ops_vectors(e->x, e->key->lanes), ops_vector_index(element, e->key->lanes));
 }
 
 static wf_value absorb_input(const engine *e, wf_value state, wf_value item, wf_value step) {
@@ -205,7 +197,7 @@ static wf_value leads_team(const engine *e) {
 static void store_result(const engine *e, wf_value state) {
     int lanes = result_lanes(e->key);
     WF_IF(e->k, leads_team(e))
-        wf_store(vectors(e->out, lanes), vector_index(e->place.to, lanes),
+        wf_store(ops_vectors(e->out, lanes), ops_vector_index(e->place.to, lanes),
                  wf_cast(e->reducer->finish(state, e->count), e->key->output));
 }
 
@@ -254,7 +246,7 @@ static void find_work(engine *e) {
     e->head = wf_zero(e->k, WF_INDEX);
     if (e->key->ragged) {
         e->head = wf_and(wf_neg(e->place.from), e->key->lanes - 1);
-        e->steps = vector_index(wf_sub(e->count, e->head), e->key->lanes);
+        e->steps = ops_vector_index(wf_sub(e->count, e->head), e->key->lanes);
     }
 }
 
