@@ -49,9 +49,6 @@ WF_API wf_status wf_op_select(wf_stream *stream, const wf_tensor *out, const wf_
 WF_API wf_status wf_op_select_add(wf_stream *stream, const wf_tensor *x, int axis,
                                   const wf_tensor *indices, const wf_tensor *values);
 
-// WF_AXES(0, 2) is a list of axes and its length.
-#define WF_AXES(...) WF_ARRAY_(int, __VA_ARGS__), WF_COUNT_(__VA_ARGS__)
-
 // Sums x over the axes, which `out` either drops or keeps with extent 1. The sum is carried in f32,
 // f64 or a 64-bit integer, and then cast to the type of `out`.
 WF_API wf_status wf_op_sum(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,

@@ -112,6 +112,34 @@ WF_API bool wf_tensor_is_contiguous(const wf_tensor *tensor);
 // Whether the spans from their lowest to their highest bytes meet.
 WF_API bool wf_tensors_overlap(const wf_tensor *a, const wf_tensor *b);
 
+// Views: the same memory under another shape. `view` may be `x`, and is left alone on failure. A
+// negative axis counts from the last.
+
+// WF_AXES(0, 2) is a list of axes and its length.
+#define WF_AXES(...) WF_ARRAY_(int, __VA_ARGS__), WF_COUNT_(__VA_ARGS__)
+
+// Python's start:stop:step. Negative ends count from the end, and both are clamped, so all of an
+// axis is {0, INT64_MAX, 1} forwards and {-1, INT64_MIN, -1} backwards.
+typedef struct wf_range {
+    int64_t start, stop, step;
+} wf_range;
+
+// Axis i of the view is axis order[i] of x: wf_tensor_permute(&view, &x, WF_AXES(1, 0)).
+WF_API wf_status wf_tensor_permute(wf_tensor *view, const wf_tensor *x, const int *order,
+                                   int count);
+WF_API wf_status wf_tensor_slice(wf_tensor *view, const wf_tensor *x, int axis, wf_range range);
+WF_API wf_status wf_tensor_flip(wf_tensor *view, const wf_tensor *x, int axis);
+// Adds leading axes and repeats those of extent 1, as NumPy does.
+WF_API wf_status wf_tensor_broadcast(wf_tensor *view, const wf_tensor *x, int rank,
+                                     const int64_t *shape);
+// Keeps the row-major order of the elements. One extent may be -1, for what the others leave.
+// WF_UNSUPPORTED if no strides can do it; reshape the result of wf_op_contiguous then.
+WF_API wf_status wf_tensor_reshape(wf_tensor *view, const wf_tensor *x, int rank,
+                                   const int64_t *shape);
+// Splits one axis into `count`, the last running fastest. One factor may be -1.
+WF_API wf_status wf_tensor_unmerge(wf_tensor *view, const wf_tensor *x, int axis, int count,
+                                   const int64_t *factors);
+
 // Launching
 
 // One argument of a launch, made by the functions below. The fields are private.

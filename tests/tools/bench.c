@@ -70,6 +70,11 @@ static const struct {
     {"sum\tf32\t5x6x7\taxes=0+2", 840 + 24},
     {"select\tf32\t3x10x4\taxis=1,n=6,dist=unique", 48 + 2 * 288},
     {"select_add\tf32\t3x10x4\taxis=1,n=6,dist=unique", 48 + 3 * 288},
+    {"permute\tf32\t50x60x7\torder=2+0+1,misalign=3+1", 2 * 84000},
+    {"slice\tf32\t10x6\tslices=8:1:-2", 2 * 96},
+    {"broadcast\tf32\t6\tshape=5x6", 24 + 120},
+    {"pad\tf32\t3x4\twidths=1+2", 48 + 160},
+    {"pad\tf32\t3x4\twidths=1+8,mode=reflect", 48 + 400},
 };
 
 static const op *honest;
@@ -88,9 +93,9 @@ static wf_status do_nothing(wf_stream *on, const call *c) {
 }
 
 START_TEST(only_the_right_result_passes) {
-    wf_stream *cpu = wf_stream_new(wf_device_get("cpu"));
+    workbench cpu = {.stream = wf_stream_new(wf_device_get("cpu"))};
     call c = described(cases[_i].line);
-    measurement m = measure(cpu, &c);
+    measurement m = measure(&cpu, &c);
     ck_assert(m.right);
     ck_assert_double_eq(m.fewest_bytes, cases[_i].fewest_bytes);
 
@@ -98,10 +103,10 @@ START_TEST(only_the_right_result_passes) {
     op broken = *honest;
     c.op = &broken;
     broken.run = spoil_last_element;
-    ck_assert(!measure(cpu, &c).right);
+    ck_assert(!measure(&cpu, &c).right);
     broken.run = do_nothing;
-    ck_assert(!measure(cpu, &c).right);
-    wf_stream_free(cpu);
+    ck_assert(!measure(&cpu, &c).right);
+    close_workbench(&cpu);
 }
 
 START_TEST(every_f16_reads_as_the_library_converts_it) {

@@ -130,6 +130,7 @@ call case_call(const case_row *row) {
     }
     describe_case(&c, &sample);
     check_distribution(&c);
+    misalignment_bytes(&c, 0); // refuses a malformed key
     blame((place){0});
     return c;
 }

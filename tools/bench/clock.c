@@ -30,11 +30,11 @@ double time_batch(wf_stream *stream, timed_call *run, const void *context, int c
     return (microseconds_now() - start) / count;
 }
 
-double time_calls(wf_stream *stream, timed_call *run, const void *context) {
+double time_calls(wf_stream *stream, timed_call *run, const void *context, double batch_time) {
     enum { BATCHES = 5 };
     time_batch(stream, run, context, 1);
     double once = time_batch(stream, run, context, 1), times[BATCHES];
-    int count = (int)fmax(1, fmin(100, 20e3 / once)), batches = once < 100e3 ? BATCHES : 1;
+    int count = (int)fmax(1, fmin(100, batch_time / once)), batches = once < 100e3 ? BATCHES : 1;
     for (int batch = 0; batch < batches; batch++)
         times[batch] = time_batch(stream, run, context, count);
     return median(times, batches);

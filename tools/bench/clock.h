@@ -4,6 +4,8 @@
 
 #include <weft/runtime.h>
 
+enum { USUAL_BATCH_TIME = 20000 };
+
 typedef wf_status timed_call(wf_stream *stream, const void *context);
 
 double microseconds_now(void);
@@ -11,7 +13,7 @@ double microseconds_now(void);
 double median(double *times, int count);
 // The time for each of `count` calls, queued back to back before one wait.
 double time_batch(wf_stream *stream, timed_call *run, const void *context, int count);
-// The median of five batches of about 20 ms. A call of over 100 ms is steady enough for one.
-double time_calls(wf_stream *stream, timed_call *run, const void *context);
+// The median of five batches of about `batch_time`. A call of over 100 ms is steady enough for one.
+double time_calls(wf_stream *stream, timed_call *run, const void *context, double batch_time);
 
 #endif

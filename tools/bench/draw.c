@@ -47,14 +47,23 @@ static char *make_pool(wf_type type) {
     return pool;
 }
 
+enum { PICKS = 4 }; // from 64 random bits
+
+static inline void pick(char *to, const char *pool, uint64_t bits, size_t count, size_t width) {
+    for (size_t at = 0; at < count; at++, bits /= POOL_SIZE)
+        memcpy(to + at * width, pool + bits % POOL_SIZE * width, width);
+}
+
 // Picking from a pool is many times faster than making and converting each number.
 static void draw_values(const wf_tensor *tensor, uint64_t seed) {
     char *pool = make_pool(tensor->type), *data = tensor->data;
     size_t width = wf_type_size(tensor->type);
-    int64_t count = wf_tensor_count(tensor);
+    size_t count = (size_t)wf_tensor_count(tensor), whole = count - count % PICKS;
 #pragma omp parallel for
-    for (int64_t at = 0; at < count; at++)
-        memcpy(data + (size_t)at * width, pool + random_bits(seed, at) % POOL_SIZE * width, width);
+    for (size_t at = 0; at < whole; at += PICKS)
+        WITH_CONSTANT_WIDTH(width, pick, data + at * width, pool, random_bits(seed, (int64_t)at),
+                            PICKS);
+    pick(data + whole * width, pool, random_bits(seed, (int64_t)whole), count - whole, width);
     free(pool);
 }
 
@@ -136,7 +145,8 @@ void check_distribution(const call *c) {
 void draw_inputs(call *c) {
     for (int input = 0; input < input_count(c->op); input++) {
         wf_tensor *tensor = &c->inputs[input];
-        *tensor = host_like(tensor);
+        if (!tensor->data)
+            *tensor = host_like(tensor);
         int64_t limit = c->index_limits[input];
         uint64_t seed = (uint64_t)input;
         if (limit)

@@ -7,7 +7,7 @@
 // Refuses a `dist` key that is unknown, or that the call's sizes rule out.
 void check_distribution(const call *c);
 
-// Gives each input host memory, for free(), and fills it.
+// Fills each input. One that has no data gets host memory, for free().
 void draw_inputs(call *c);
 
 #endif

@@ -10,10 +10,21 @@ typedef struct measurement {
     bool right;
 } measurement;
 
+// What the cases of one run share.
+typedef struct workbench {
+    wf_stream *stream;
+    double batch_time; // in microseconds
+    void *memory;      // on the host; it starts as NULL and grows
+    size_t size;
+} workbench;
+
+// Frees the memory and the stream.
+void close_workbench(workbench *bench);
+
 // Bytes read plus bytes written in a microsecond, by a copy within the device.
 double copy_rate(wf_stream *stream);
 
 // Runs a call without data on random inputs. Reports why, if it fails or its result is wrong.
-measurement measure(wf_stream *stream, const call *described);
+measurement measure(workbench *bench, const call *described);
 
 #endif

@@ -1,7 +1,9 @@
 #include "bench/cases.h"
+#include "bench/clock.h"
 #include "bench/measure.h"
 #include "cli/commands.h"
 #include "io/files.h"
+#include "io/words.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -55,9 +57,17 @@ static void print_row(FILE *file, const char *name, measurement m, double rate) 
     fflush(file);
 }
 
+static double batch_time(const request *r) {
+    int64_t milliseconds = USUAL_BATCH_TIME / 1000;
+    if (r->batch && (parse_integers(r->batch, '+', &milliseconds, 1) < 0 || milliseconds < 1))
+        refuse("--batch %s: expected a positive whole number of milliseconds", r->batch);
+    return 1e3 * (double)milliseconds;
+}
+
 // Rows show as they come: on standard output, or as progress if the table goes to a file.
 static bool run_jobs(const request *r, const job *jobs, int count, FILE *table) {
-    wf_stream *stream = open_stream(r);
+    workbench bench = {.batch_time = batch_time(r)};
+    wf_stream *stream = bench.stream = open_stream(r);
     double rate = copy_rate(stream);
     report("%s, copy %.4g GB/s; times in microseconds",
            wf_device_describe(wf_stream_device(stream))->product, rate / 1e3);
@@ -65,14 +75,14 @@ static bool run_jobs(const request *r, const job *jobs, int count, FILE *table) 
     bool all_right = true;
     for (const job *j = jobs; j < jobs + count; j++) {
         blame(j->row->places[CASE_NAME]);
-        measurement m = measure(stream, &j->call);
+        measurement m = measure(&bench, &j->call);
         print_row(table, j->row->cells[CASE_NAME], m, rate);
         if (table != stdout)
             print_row(stderr, j->row->cells[CASE_NAME], m, rate);
         all_right &= m.right;
     }
     blame((place){0});
-    wf_stream_free(stream);
+    close_workbench(&bench);
     return all_right;
 }
 

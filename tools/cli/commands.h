@@ -8,7 +8,7 @@
 typedef struct request {
     char **words; // after the command's name
     int word_count;
-    char *after, *device, *emit, *op, *size, *target;
+    char *after, *batch, *device, *emit, *op, *size, *target;
     char *outputs[WF_MAX_PARAMETERS];
     int output_count;
 } request;

@@ -60,14 +60,15 @@ static call parse_op(char *text) {
 }
 
 // Aligned and far apart. A rehearsal never looks behind them.
-static void *pretend_address(int position) {
-    return (void *)((uintptr_t)(position + 1) << 56); // NOLINT(performance-no-int-to-ptr)
+static char *pretend_address(int position) {
+    return (char *)((uintptr_t)(position + 1) << 56); // NOLINT(performance-no-int-to-ptr)
 }
 
 static void rehearse(call c, wf_stream *stream) {
     for (int input = 0; input < input_count(c.op); input++)
-        c.inputs[input].data = pretend_address(input);
-    c.output.data = pretend_address(c.op->describe_output ? MAX_INPUTS : 0);
+        c.inputs[input].data = pretend_address(input) + misalignment_bytes(&c, input);
+    c.output.data = pretend_address(c.op->describe_output ? MAX_INPUTS : 0) +
+                    misalignment_bytes(&c, MAX_INPUTS);
     require(c.op->run(required(stream), &c));
     wf_stream_free(stream);
 }

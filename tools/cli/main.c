@@ -32,8 +32,8 @@ static const command commands[] = {
      "Launches a kernel."},
     {"op", op_command, "device output", 1, INT_MAX, 1,
      " NAME IN.npy... [KEY=VALUE...] -o OUT.npy [--device DEVICE]", "Runs a prebuilt op."},
-    {"bench", bench_command, "device output", 1, INT_MAX, 1,
-     " CASES.tsv [GROUP|CASE...] [--device DEVICE] [-o OUT.tsv]",
+    {"bench", bench_command, "batch device output", 1, INT_MAX, 1,
+     " CASES.tsv [GROUP|CASE...] [--batch MILLISECONDS] [--device DEVICE] [-o OUT.tsv]",
      "Checks and times the cases, in microseconds."},
 };
 
@@ -46,6 +46,7 @@ static const struct option options[] = {
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'V'},
     FIELD_OPTION(after),
+    FIELD_OPTION(batch),
     FIELD_OPTION(device),
     FIELD_OPTION(emit),
     FIELD_OPTION(op),

@@ -4,6 +4,13 @@
 
 #include <weft/runtime.h>
 
+// Calls an inline function with an element's size as its last argument, and as a constant.
+#define WITH_CONSTANT_WIDTH(width, function, ...) \
+    ((width) == 1   ? function(__VA_ARGS__, 1)    \
+     : (width) == 2 ? function(__VA_ARGS__, 2)    \
+     : (width) == 4 ? function(__VA_ARGS__, 4)    \
+                    : function(__VA_ARGS__, 8))
+
 // Fails if the size overflows.
 size_t tensor_bytes(const wf_tensor *tensor);
 // The same type and shape in unset host memory; free() its data.

@@ -132,9 +132,9 @@ static bool select_add_is_right(const call *host) {
 // clang-format off
 const op indexed_ops[] = {
     {"select", {"x", "indices"}, "axis", describe_select, run_select,
-     describe_indexed, read_bytes, select_is_right},
+     describe_indexed, read_bytes, .is_right = select_is_right},
     {"select_add", {"x", "indices", "values"}, "axis", NULL, run_select_add,
-     describe_indexed, update_bytes, select_add_is_right},
+     describe_indexed, update_bytes, .is_right = select_add_is_right},
     {0},
 };
 // clang-format on

@@ -7,7 +7,7 @@
 #include <string.h>
 
 // These describe a benchmark's inputs or concern its peers, so any op may have them.
-static const char benchmark_keys[] = "n dist queries kv_heads deterministic";
+static const char benchmark_keys[] = "n dist misalign queries kv_heads deterministic";
 
 void add_key(call *c, const char *name, const char *value) {
     if (!is_listed(name, c->op->keys) && !is_listed(name, benchmark_keys))
@@ -59,4 +59,14 @@ int axes_key(const call *c, const char *name, int axes[WF_MAX_RANK]) {
 
 int axis_key(const call *c, int otherwise) {
     return wrap_axis(c, integer_key(c, "axis", otherwise, INT32_MIN, INT32_MAX));
+}
+
+size_t misalignment_bytes(const call *c, int position) {
+    const char *text = text_key(c, "misalign", "0+0");
+    int64_t elements[2];
+    if (parse_integers(text, '+', elements, 2) != 2 || (uint64_t)(elements[0] | elements[1]) > 255)
+        refuse("misalign=%s: expected 0 to 255 elements for inputs and output, as in 3+1", text);
+    if (position == MAX_INPUTS && c->op->describe_output)
+        return (size_t)elements[1] * wf_type_size(c->output.type);
+    return (size_t)elements[0] * wf_type_size(c->inputs[position % MAX_INPUTS].type);
 }

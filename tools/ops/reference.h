@@ -22,6 +22,9 @@ typedef expectation (*reference)(const void *context, int64_t position);
 // Compares every element, on all cores, and reports the first that differs.
 bool agrees(const wf_tensor *output, reference expect, const void *context);
 
+// Compares two views of one shape and type, whatever their strides, and reports if they differ.
+bool same_bits(const wf_tensor *got, const wf_tensor *wanted);
+
 static inline double from_f32_bits(uint32_t bits) {
     float number;
     memcpy(&number, &bits, sizeof number);

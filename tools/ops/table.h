@@ -36,10 +36,13 @@ struct op {
     // These two get host tensors. NULL counts each input and the output once.
     double (*fewest_bytes)(const call *host);
     bool (*is_right)(const call *host);
+
+    // For an op that copies out a view of its input: turns x into that view.
+    wf_status (*make_view)(const call *c, wf_tensor *x);
 };
 
 // Each family ends with a zeroed row.
-extern const op indexed_ops[], kernel_ops[], reduce_ops[];
+extern const op indexed_ops[], kernel_ops[], layout_ops[], reduce_ops[];
 
 // NULL if there is none.
 const op *find_op(const char *name);
@@ -65,5 +68,7 @@ int64_t integer_key(const call *c, const char *name, int64_t otherwise, int64_t 
 int axes_key(const call *c, const char *name, int axes[WF_MAX_RANK]);
 // One such axis.
 int axis_key(const call *c, int otherwise);
+// How far past an aligned address a benchmark starts an input, or with MAX_INPUTS the output.
+size_t misalignment_bytes(const call *c, int position);
 
 #endif
