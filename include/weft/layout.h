@@ -95,6 +95,47 @@ WF_API wf_tuple wf_layout_coordinate(wf_layout layout, int64_t index);
 // The modes where the coordinate has WF_KEEP. The offset of the others joins the base.
 WF_API wf_layout wf_layout_slice(wf_layout layout, wf_tuple coordinate);
 
+// Algebra. Where the function asked for is no layout, the call fails.
+
+// The same function in the fewest leaves, as a whole or within each mode that `profile` has an
+// integer for: (1,1) keeps two modes apart.
+WF_API wf_layout wf_layout_coalesce(wf_layout layout);
+WF_API wf_layout wf_layout_coalesce_modes(wf_layout layout, wf_tuple profile);
+// i -> outer(inner(i)), nested as `inner` is. Every offset of `inner` must be an index of `outer`.
+WF_API wf_layout wf_layout_compose(wf_layout outer, wf_layout inner);
+// Where copies of `layout` start, in rising order, so that they cover 0 to size - 1 and none meet.
+// Ignores the base and leaves of stride 0.
+WF_API wf_layout wf_layout_complement(wf_layout layout, int64_t size);
+// (within a tile, which tile). Under a tiler each mode becomes such a pair, and the zipped form
+// gathers those into one pair.
+WF_API wf_layout wf_layout_logical_divide(wf_layout layout, wf_layout tile);
+WF_API wf_layout wf_layout_zipped_divide(wf_layout layout, wf_layout tile);
+// (within a tile, which copy), with the copies arranged as `copies` is.
+WF_API wf_layout wf_layout_logical_product(wf_layout tile, wf_layout copies);
+WF_API wf_layout wf_layout_zipped_product(wf_layout tile, wf_layout copies);
+// layout(result(i)) = i for each index of the result, which follows the leaves from stride 1 for as
+// long as they leave no gap. The base must be 0.
+WF_API wf_layout wf_layout_right_inverse(wf_layout layout);
+// result(layout(i)) = i for each index of the layout. The base must be 0.
+WF_API wf_layout wf_layout_left_inverse(wf_layout layout);
+
+// Tiling
+
+// Rounds the size of each leading mode up to a multiple, and keeps the strides. The offsets of the
+// new coordinates are not the layout's to use.
+WF_API wf_layout wf_layout_pad(wf_layout layout, wf_tuple multiples);
+// Replaces a mode with one for each factor of its size, the last running fastest.
+WF_API wf_layout wf_layout_unmerge(wf_layout layout, int mode, wf_tuple factors);
+// Keeps the indices from `start` to end - 1 of a mode.
+WF_API wf_layout wf_layout_narrow(wf_layout layout, int mode, int64_t start, int64_t end);
+// The tile of this shape at a coordinate among the tiles. WF_KEEP adds a mode that counts tiles.
+WF_API wf_layout wf_layout_tile(wf_layout layout, wf_tuple shape, wf_tuple coordinate);
+// One thread's share, where `threads` numbers a grid of threads from 0: one element of every tile
+// of the grid's shape (CuTe), or one whole block (Composable Kernel).
+WF_API wf_layout wf_layout_partition_interleaved(wf_layout layout, wf_layout threads,
+                                                 int64_t thread);
+WF_API wf_layout wf_layout_partition_blocked(wf_layout layout, wf_layout threads, int64_t thread);
+
 // Swizzles
 
 // CuTe's Swizzle<bits, base, shift>: offset ^ ((offset >> shift) & (((1 << bits) - 1) << base)).

@@ -1,7 +1,7 @@
 # Tests of the weft command and the examples.
 set(support ${PROJECT_SOURCE_DIR}/tests/support)
 
-foreach(suite bench cli npy)
+foreach(suite bench cli layout_facts npy)
     add_suite(${suite}.c)
     target_link_libraries(test_${suite} PRIVATE weft_tools)
 endforeach()

@@ -42,6 +42,24 @@ static const script scripts[] = {
     {"weft dump --help", 0, "select_add x.npy indices.npy values.npy"},
     {"weft devices", 0, "cpu"},
 
+    // Layouts
+    {"weft layout show '(2,(2,2)):(4,(2,1))'", 0, "(2,(2,2)):(4,(2,1))\n0 2 1 3\n4 6 5 7\n"},
+    {"weft layout show 3:-5", 0, "3:-5\n  0  -5 -10\n"},
+    {"weft layout show '(2,2):(2,1)' --swizzle 1,0,1", 0, "0 1\n3 2\n"},
+    {"weft layout offset 64 9 --swizzle 3,0,3", 0, "8\n"},
+    {"weft layout compose 8:3 2:4 --svg a.svg && cat a.svg", 0, ">12</text>"},
+    {"weft layout --help", 0, "zipped_divide"},
+    {"weft layout fold 4", 2, "unknown layout operation 'fold'"},
+    {"weft layout compose 4", 2, "usage: weft layout compose LAYOUT LAYOUT"},
+    {"weft layout size 4 --svg a.svg", 2, "no layout to draw"},
+    {"weft layout flatten 4 --swizzle 1,0,1", 2, "--swizzle applies to"},
+    {"weft layout complement 4 x", 2, "expected an integer, not 'x'"},
+    {"weft layout get '(2,2)' 4294967296", 2, "expected a mode"},
+    {"weft layout show '(2,3'", 1, "column 5: expected ',' or ')'"},
+    {"weft layout show 4 --swizzle 3,0,1", 1, "must lie apart"},
+    {"weft layout show '(256,257)'", 1, "at most 65536 cells"},
+    {"weft layout show 4 --svg none/a.svg", 1, "none/a.svg: cannot write"},
+
     // Wrong usage
     {"weft", 2, "no command"},
     {"weft dance", 2, "unknown command 'dance'"},

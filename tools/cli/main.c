@@ -32,6 +32,9 @@ static const command commands[] = {
      "Launches a kernel."},
     {"op", op_command, "device output", 1, INT_MAX, 1,
      " NAME IN.npy... [KEY=VALUE...] -o OUT.npy [--device DEVICE]", "Runs a prebuilt op."},
+    {"layout", layout_command, "svg swizzle", 2, 4, 0,
+     " OPERATION LAYOUT [ARGUMENT...] [--swizzle BITS,BASE,SHIFT] [--svg FILE]",
+     "Evaluates the layout algebra, and prints or draws a layout as a grid."},
     {"bench", bench_command, "batch device output", 1, INT_MAX, 1,
      " CASES.tsv [GROUP|CASE...] [--batch MILLISECONDS] [--device DEVICE] [-o OUT.tsv]",
      "Checks and times the cases, in microseconds."},
@@ -51,6 +54,8 @@ static const struct option options[] = {
     FIELD_OPTION(emit),
     FIELD_OPTION(op),
     FIELD_OPTION(size),
+    FIELD_OPTION(svg),
+    FIELD_OPTION(swizzle),
     FIELD_OPTION(target),
     {0},
 };
@@ -68,6 +73,7 @@ static int print_help(void) {
         printf("weft %s%s\n    %s\n", c->name, c->usage, c->purpose);
     puts("weft --help | --version\n\nOps:");
     list_ops(stdout);
+    list_names("Layout operations", layout_operation_name);
     list_names("Passes", wf_pass_name);
     list_names("Targets", wf_target_name);
     puts("Devices: cpu, interp, or another from 'weft devices'; the first GPU by default");
