@@ -194,8 +194,7 @@ int layout_command(const request *r) {
         refuse("--swizzle applies to show, offset and --svg");
     wf_layout_swizzle swizzle = parse_swizzle(r->swizzle);
     char *words[2] = {0};
-    for (int at = 2; at < r->word_count; at++)
-        words[at - 2] = r->words[at];
+    memcpy(words, r->words + 2, (size_t)(r->word_count - 2) * sizeof *words);
 
     wf_layout layout = wf_layout_parse(r->words[1]);
     require(layout.status);
