@@ -60,6 +60,8 @@ static void bind_strides(binder *b, ir_argument *argument, const wf_tensor *tens
         argument->strides[axis] = tensor->shape[axis] > 1 ? wf_tensor_stride(tensor, axis) : 0;
         b->variant.wide |= needs_wide_index(argument->shape[axis]);
     }
+    // With zero or overlapping strides the count passes the span, and a linear view walks them all.
+    b->variant.wide |= needs_wide_index(wf_tensor_count(tensor));
 }
 
 // Turns a tensor into the memory that it spans.
