@@ -9,5 +9,6 @@
 #include <weft/layout.h>
 #include <weft/ops.h>
 #include <weft/runtime.h>
+#include <weft/view.h>
 
 #endif
