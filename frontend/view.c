@@ -255,7 +255,7 @@ wf_view(wf_view_pad)(wf_view view, wf_indices before, wf_indices after) {
 static unsigned take_axes(wf_view view, const int *axes, int count, int *taken) {
     unsigned seen = 0;
     is_given(view.kernel, axes || !count, "the array of axes");
-    for (int i = 0; i < count && is_usable(view); i++) {
+    for (int i = 0; axes && i < count; i++) {
         int axis = axes[i];
         if (!take_axis(view, &axis))
             break;

@@ -54,8 +54,9 @@ static int64_t cell_count(const model *m) {
 
 static void coordinates_of(const model *m, int64_t cell, int64_t *at) {
     for (int axis = m->rank - 1; axis >= 0; axis--) {
-        at[axis] = cell % m->extents[axis];
-        cell /= m->extents[axis];
+        lldiv_t split = lldiv(cell, m->extents[axis]);
+        at[axis] = split.rem;
+        cell = split.quot;
     }
 }
 

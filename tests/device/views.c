@@ -222,7 +222,7 @@ START_TEST(mistakes_are_named_at_the_callers_line) {
     assert_refused(x = wf_view_select(wf_view_linear(x), 0, 0), "cannot drop its only axis");
     assert_refused(x = wf_view_nested(memory, wf_layout_parse("(2,2,2,2,2,2,2,2,2)"), NULL),
                    "8 axes, not 9");
-    assert_refused(x = wf_view_nested(memory, wf_layout_parse("(2,"), NULL), wf_last_error());
+    assert_refused(x = wf_view_nested(memory, wf_layout_parse("(2,"), NULL), "expected");
     assert_refused(for (int i = 0; i < 64; i++) x = wf_view_slice(x, 0, 0, 1, 1), "64 steps");
 }
 
