@@ -34,7 +34,8 @@ static int mode_number(const char *word) {
 
 // As in CuTe, a shape without strides cuts mode by mode.
 static wf_layout tiler(const char *word) {
-    return strpbrk(word, ":<+") ? wf_layout_parse(word) : wf_layout_tiler_of(wf_tuple_parse(word));
+    return word && strpbrk(word, ":<+") ? wf_layout_parse(word)
+                                        : wf_layout_tiler_of(wf_tuple_parse(word));
 }
 
 // The operations whose words need more than one parser. An absent word is NULL.
