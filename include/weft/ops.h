@@ -4,6 +4,7 @@
 #ifndef WEFT_OPS_H
 #define WEFT_OPS_H
 
+#include <weft/layout.h>
 #include <weft/runtime.h>
 
 // Code of your own inside an op. `build` is called while the op's kernel is built, and kernels are
@@ -37,6 +38,23 @@ typedef enum wf_pad_mode {
 // Puts x in `out` after before[axis] elements on each axis, and fills the rest, however wide.
 WF_API wf_status wf_op_pad(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
                            const int64_t *before, wf_pad_mode mode, long double value);
+
+// Allocates a row-major copy of x, for wf_tensor_free.
+WF_API wf_status wf_op_contiguous(wf_stream *stream, wf_tensor *made, const wf_tensor *x);
+// x[ranges[0], ranges[1], ...] = values, with a range for each of the first `count` axes.
+WF_API wf_status wf_op_assign(wf_stream *stream, const wf_tensor *x, const wf_range *ranges,
+                              int count, const wf_tensor *values);
+// Lays any number of inputs end to end along the axis. Their other extents are those of `out`.
+WF_API wf_status wf_op_concatenate(wf_stream *stream, const wf_tensor *out, const wf_tensor *inputs,
+                                   int count, int axis);
+
+// out[layout(i, j, ...)] = x[i, j, ...], for a vector `out` and a mode for each axis of x. Where a
+// mode is longer than its axis, `value` stands for x. Offsets that the layout skips are left alone.
+WF_API wf_status wf_op_pack(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                            wf_layout layout, long double value);
+// out[i, j, ...] = x[layout(i, j, ...)], for a vector x.
+WF_API wf_status wf_op_unpack(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                              wf_layout layout);
 
 // Indices have any integer type, and a negative one counts from the end. One that is still out of
 // range reads 0 and writes nothing, and the stream's next wait fails.

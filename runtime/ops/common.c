@@ -48,6 +48,20 @@ wf_status ops_check_shape(const wf_tensor *tensor, const wf_tensor *wanted, cons
     return WF_OK;
 }
 
+wf_status ops_check_broadcast(const wf_tensor *out, const wf_tensor *x, const char *argument) {
+    if (x->rank > out->rank)
+        return wf_error(WF_INVALID, "%s has rank %d, but needs at most %d", argument, x->rank,
+                        out->rank);
+    for (int axis = 0; axis < x->rank; axis++) {
+        int64_t wanted = out->shape[out->rank - x->rank + axis];
+        if (x->shape[axis] != wanted && x->shape[axis] != 1)
+            return wf_error(WF_INVALID,
+                            "%s has extent %" PRId64 " on axis %d, but needs %" PRId64 " or 1",
+                            argument, x->shape[axis], axis, wanted);
+    }
+    return WF_OK;
+}
+
 wf_type ops_accumulator(wf_type type) {
     if (wf_type_is_float(type))
         return type == WF_F64 ? WF_F64 : WF_F32;

@@ -24,6 +24,8 @@ wf_status ops_check_output(const wf_stream *stream, const wf_tensor *tensor, con
 wf_status ops_check_axis(const wf_tensor *x, int *axis, const char *argument);
 // The tensor must have the rank and shape of `wanted`.
 wf_status ops_check_shape(const wf_tensor *tensor, const wf_tensor *wanted, const char *argument);
+// x must broadcast to the shape of `out`.
+wf_status ops_check_broadcast(const wf_tensor *out, const wf_tensor *x, const char *argument);
 
 // The type that values are combined in: f32 for narrower floats, 64 bits for integers.
 wf_type ops_accumulator(wf_type type);

@@ -14,6 +14,7 @@ endfunction()
 
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 add_command_test(numpy_files ${support}/with-numpy ${here}/numpy_files.py)
+add_command_test(numpy_layouts ${support}/with-numpy ${here}/numpy_layouts.py)
 add_command_test(compare ${support}/with-numpy ${here}/compare_table.py)
 add_command_test(ptxas ${here}/assemble-ptx ${PROJECT_SOURCE_DIR})
 

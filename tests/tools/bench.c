@@ -75,6 +75,12 @@ static const struct {
     {"broadcast\tf32\t6\tshape=5x6", 24 + 120},
     {"pad\tf32\t3x4\twidths=1+2", 48 + 160},
     {"pad\tf32\t3x4\twidths=1+8,mode=reflect", 48 + 400},
+    {"copy\tf16\t100\tdtype=f32", 200 + 400},
+    {"fill\tf32\t100\tvalue=2", 400},
+    {"assign\tf32\t10x6\tslices=8:1:-3+1:-1", 2 * 48},
+    {"concatenate\tf32\t10x6\taxis=1", 4 * 240},
+    {"pack\tf32\t3x3\tlayout=((2,2),(2,2)):((2,8),(1,4)),value=7", 36 + 64},
+    {"unpack\tf32\t16\tshape=3x3,layout=((2,2),(2,2)):((2,8),(1,4))", 64 + 36},
 };
 
 static const op *honest;

@@ -101,10 +101,8 @@ case_row *parse_cases(char *text, size_t size, const char *path, int *count) {
 
 static wf_tensor parse_sample(const case_row *row) {
     const char *dtype = row->cells[CASE_DTYPE], *shape = row->cells[CASE_SHAPE];
-    wf_tensor sample = {.type = wf_type_parse(dtype)};
     blame(row->places[CASE_DTYPE]);
-    if (!is_listed(dtype, "bool i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64"))
-        refuse("unknown dtype '%s'; expected one such as f32, bf16 or u8", dtype);
+    wf_tensor sample = {.type = dtype_named(dtype)};
     blame(row->places[CASE_SHAPE]);
     sample.rank = parse_integers(shape, 'x', sample.shape, WF_MAX_RANK);
     bool sound = sample.rank > 0;
@@ -116,13 +114,23 @@ static wf_tensor parse_sample(const case_row *row) {
     return sample;
 }
 
+// Cuts at the next comma or space outside brackets, since a layout has its own.
+static char *next_param(char **rest) {
+    char *param = *rest, *end = param;
+    for (int depth = 0; *end && (depth > 0 || !strchr(", ", *end)); end++)
+        depth += (*end == '(') - (*end == ')');
+    *rest = *end ? end + 1 : NULL;
+    *end = '\0';
+    return param;
+}
+
 call case_call(const case_row *row) {
     blame(row->places[CASE_OP]);
     call c = {.op = named_op(row->cells[CASE_OP])};
     wf_tensor sample = parse_sample(row);
     blame(row->places[CASE_PARAMS]);
     for (char *rest = row->cells[CASE_PARAMS]; rest;) {
-        char *name = strsep(&rest, ", "), *value = split_assignment(name);
+        char *name = next_param(&rest), *value = split_assignment(name);
         if (value)
             add_key(&c, name, value);
         else if (*name && strcmp(name, "-") != 0)

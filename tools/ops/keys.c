@@ -4,6 +4,7 @@
 #include "ops/table.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 // These describe a benchmark's inputs or concern its peers, so any op may have them.
@@ -59,6 +60,41 @@ int axes_key(const call *c, const char *name, int axes[WF_MAX_RANK]) {
 
 int axis_key(const call *c, int otherwise) {
     return wrap_axis(c, integer_key(c, "axis", otherwise, INT32_MIN, INT32_MAX));
+}
+
+wf_type dtype_named(const char *name) {
+    if (!is_listed(name, "bool i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64"))
+        refuse("unknown dtype '%s'; expected one such as f32, bf16 or u8", name);
+    return wf_type_parse(name);
+}
+
+int shape_key(const call *c, int64_t shape[WF_MAX_RANK]) {
+    const char *text = text_key(c, "shape", "");
+    int rank = parse_integers(text, 'x', shape, WF_MAX_RANK);
+    if (rank < 0)
+        refuse("shape=%s: expected up to %d extents, as in 4x5", text, WF_MAX_RANK);
+    return rank;
+}
+
+long double value_key(const call *c) {
+    const char *text = text_key(c, "value", "0");
+    char *end;
+    long double value = strtold(text, &end);
+    if (end == text || *end)
+        refuse("value=%s: expected a number", text);
+    return value;
+}
+
+uint64_t value_bits(const call *c) {
+    long double value = value_key(c);
+    wf_type type = c->output.type;
+    if (type == WF_I64 && value > INT64_MIN && value < INT64_MAX)
+        return (uint64_t)(int64_t)value;
+    if (type == WF_U64 && value > 0 && value < UINT64_MAX)
+        return (uint64_t)value;
+    uint64_t bits = 0;
+    wf_convert(&bits, type, &(double){(double)value}, WF_F64, 1);
+    return bits;
 }
 
 size_t misalignment_bytes(const call *c, int position) {

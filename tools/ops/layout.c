@@ -6,6 +6,7 @@
 #include "ops/table.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdlib.h>
 
 static void describe_like(call *c, const wf_tensor *model) {
@@ -23,14 +24,6 @@ static wf_tensor broadcast_like(const wf_tensor *x, const wf_tensor *model) {
     wf_tensor view;
     require(wf_tensor_broadcast(&view, x, model->rank, model->shape));
     return view;
-}
-
-static int shape_key(const call *c, const char *name, int64_t shape[WF_MAX_RANK]) {
-    const char *text = text_key(c, name, "");
-    int rank = parse_integers(text, 'x', shape, WF_MAX_RANK);
-    if (rank < 0)
-        refuse("%s=%s: expected up to %d extents, as in 4x5", name, text, WF_MAX_RANK);
-    return rank;
 }
 
 // Reads start:stop:step, where each part may be left out, and returns what follows.
@@ -69,6 +62,11 @@ static int slices_key(const call *c, wf_range ranges[WF_MAX_RANK]) {
 
 // Views
 
+static wf_status contiguous(const call *c, wf_tensor *x) {
+    (void)c, (void)x;
+    return WF_OK;
+}
+
 static wf_status permute(const call *c, wf_tensor *x) {
     int order[WF_MAX_RANK], count = axes_key(c, "order", order);
     if (count < 0)
@@ -99,17 +97,17 @@ static wf_status flip(const call *c, wf_tensor *x) {
 
 static wf_status broadcast(const call *c, wf_tensor *x) {
     int64_t shape[WF_MAX_RANK];
-    return wf_tensor_broadcast(x, x, shape_key(c, "shape", shape), shape);
+    return wf_tensor_broadcast(x, x, shape_key(c, shape), shape);
 }
 
 static wf_status reshape(const call *c, wf_tensor *x) {
     int64_t shape[WF_MAX_RANK];
-    return wf_tensor_reshape(x, x, shape_key(c, "shape", shape), shape);
+    return wf_tensor_reshape(x, x, shape_key(c, shape), shape);
 }
 
 static wf_status unmerge(const call *c, wf_tensor *x) {
     int64_t factors[WF_MAX_RANK];
-    return wf_tensor_unmerge(x, x, axis_key(c, 0), shape_key(c, "shape", factors), factors);
+    return wf_tensor_unmerge(x, x, axis_key(c, 0), shape_key(c, factors), factors);
 }
 
 static wf_tensor view_of(const call *c) {
@@ -138,29 +136,113 @@ static bool view_is_right(const call *host) {
     return same_bits(&host->output, &view);
 }
 
+// Copies, fills and their compositions
+
+static void describe_copy(call *c) {
+    describe_like(c, &c->inputs[0]);
+    c->output.type = dtype_named(text_key(c, "dtype", wf_type_name(c->output.type)));
+}
+
+static wf_status run_copy(wf_stream *stream, const call *c) {
+    return wf_op_copy(stream, &c->output, &c->inputs[0]);
+}
+
+// The benchmark's floats are too small to saturate, except at 0.
+static expectation cast_at(const void *context, int64_t position) {
+    const call *host = context;
+    wf_type type = host->output.type;
+    double number = element(&host->inputs[0], position);
+    if (wf_type_is_integer(type) && wf_type_is_float(host->inputs[0].type))
+        number = trunc(wf_type_is_signed(type) ? number : fmax(number, 0));
+    return (expectation){.value = type == WF_BOOL ? number != 0 : number};
+}
+
+static bool copy_is_right(const call *host) {
+    return agrees(&host->output, cast_at, host);
+}
+
+static wf_status run_fill(wf_stream *stream, const call *c) {
+    return wf_op_fill(stream, &c->output, value_key(c));
+}
+
+static double fill_bytes(const call *host) {
+    return (double)tensor_bytes(&host->output);
+}
+
+static bool fill_is_right(const call *host) {
+    wf_tensor value = {.data = &(uint64_t){value_bits(host)}, .type = host->output.type};
+    value = broadcast_like(&value, &host->output);
+    return same_bits(&host->output, &value);
+}
+
+static void describe_values(call *c) {
+    require(slice(c, &c->inputs[1]));
+    c->inputs[1].strided = false;
+}
+
+static wf_status run_assign(wf_stream *stream, const call *c) {
+    wf_range ranges[WF_MAX_RANK];
+    return wf_op_assign(stream, &c->output, ranges, slices_key(c, ranges), &c->inputs[1]);
+}
+
+static double assign_bytes(const call *host) {
+    return 2 * (double)tensor_bytes(&host->inputs[1]);
+}
+
+// Whether the views agree outside a range: before it, after it and between its steps.
+static bool same_around(const wf_tensor *a, const wf_tensor *b, int axis, wf_range range) {
+    wf_tensor taken = sliced(a, axis, range);
+    int64_t count = taken.shape[axis], step = count > 1 ? llabs(range.step) : 1;
+    if (count == 0)
+        return same_bits(a, b);
+    taken = range.step < 0 ? sliced(&taken, axis, (wf_range){-1, count, 1}) : taken;
+    int64_t first = ((char *)taken.data - (char *)a->data) /
+                    (wf_tensor_stride(a, axis) * (int64_t)wf_type_size(a->type));
+    int64_t last = first + (count - 1) * step;
+    for (int64_t gap = 0; gap <= step; gap++) {
+        wf_range rest = gap == 0      ? (wf_range){0, first, 1}
+                        : gap == step ? (wf_range){last + 1, INT64_MAX, 1}
+                                      : (wf_range){first + gap, last, step};
+        wf_tensor got = sliced(a, axis, rest), wanted = sliced(b, axis, rest);
+        if (!same_bits(&got, &wanted))
+            return false;
+    }
+    return true;
+}
+
+static bool assign_is_right(const call *host) {
+    wf_range ranges[WF_MAX_RANK];
+    wf_tensor out = host->output, x = host->inputs[0];
+    for (int axis = 0, count = slices_key(host, ranges); axis < count; axis++) {
+        if (wf_tensor_count(&out) && !same_around(&out, &x, axis, ranges[axis]))
+            return false;
+        out = sliced(&out, axis, ranges[axis]);
+        x = sliced(&x, axis, ranges[axis]);
+    }
+    return same_bits(&out, &host->inputs[1]);
+}
+
+static void describe_concatenate(call *c) {
+    const wf_tensor *x = &c->inputs[0], *y = &c->inputs[1];
+    if (x->type != y->type)
+        fail("concatenate: x is %s, but y is %s", wf_type_name(x->type), wf_type_name(y->type));
+    describe_like(c, x);
+    c->output.shape[axis_key(c, 0)] += y->shape[axis_key(c, 0)];
+}
+
+static wf_status run_concatenate(wf_stream *stream, const call *c) {
+    return wf_op_concatenate(stream, &c->output, c->inputs, 2, axis_key(c, 0));
+}
+
+static bool concatenate_is_right(const call *host) {
+    int axis = axis_key(host, 0);
+    int64_t seam = host->inputs[0].shape[axis];
+    wf_tensor x = sliced(&host->output, axis, (wf_range){0, seam, 1});
+    wf_tensor y = sliced(&host->output, axis, (wf_range){seam, INT64_MAX, 1});
+    return same_bits(&x, &host->inputs[0]) && same_bits(&y, &host->inputs[1]);
+}
+
 // Padding
-
-static long double value_key(const call *c) {
-    const char *text = text_key(c, "value", "0");
-    char *end;
-    long double value = strtold(text, &end);
-    if (end == text || *end)
-        refuse("value=%s: expected a number", text);
-    return value;
-}
-
-// A scalar of the output's type, kept in `bits`.
-static wf_tensor value_tensor(const call *c, uint64_t *bits) {
-    long double value = value_key(c);
-    wf_type type = c->output.type;
-    if (type == WF_I64 && value > INT64_MIN && value < INT64_MAX)
-        *bits = (uint64_t)(int64_t)value;
-    else if (type == WF_U64 && value > 0 && value < UINT64_MAX)
-        *bits = (uint64_t)value;
-    else
-        wf_convert(bits, type, &(double){(double)value}, WF_F64, 1);
-    return (wf_tensor){.data = bits, .type = type};
-}
 
 typedef struct padding {
     int64_t before[WF_MAX_RANK], after[WF_MAX_RANK];
@@ -248,8 +330,7 @@ static bool is_padded(wf_tensor out, wf_tensor x, int axis, const padding *p,
 
 static bool pad_is_right(const call *host) {
     padding p = padding_of(host);
-    uint64_t bits;
-    wf_tensor value = value_tensor(host, &bits);
+    wf_tensor value = {.data = &(uint64_t){value_bits(host)}, .type = host->output.type};
     return is_padded(host->output, host->inputs[0], 0, &p, &value);
 }
 
@@ -257,12 +338,29 @@ static bool pad_is_right(const call *host) {
     {#name, {"x"}, keys, describe_view, run_view, NULL, view_bytes, view_is_right, name}
 
 const op layout_ops[] = {
+    VIEW(contiguous, ""),
     VIEW(permute, "order"),
     VIEW(slice, "slices"),
     VIEW(flip, "axes"),
     VIEW(broadcast, "shape"),
     VIEW(reshape, "shape"),
     VIEW(unmerge, "axis shape"),
+    {"copy", {"x"}, "dtype", describe_copy, run_copy, .is_right = copy_is_right},
+    {"fill", {"x"}, "value", NULL, run_fill, NULL, fill_bytes, .is_right = fill_is_right},
+    {"assign",
+     {"x", "values"},
+     "slices",
+     NULL,
+     run_assign,
+     describe_values,
+     assign_bytes,
+     .is_right = assign_is_right},
+    {"concatenate",
+     {"x", "y"},
+     "axis",
+     describe_concatenate,
+     run_concatenate,
+     .is_right = concatenate_is_right},
     {"pad", {"x"}, "widths after mode value", describe_pad, run_pad, .is_right = pad_is_right},
     {0},
 };

@@ -42,7 +42,7 @@ struct op {
 };
 
 // Each family ends with a zeroed row.
-extern const op indexed_ops[], kernel_ops[], layout_ops[], reduce_ops[];
+extern const op indexed_ops[], kernel_ops[], layout_ops[], pack_ops[], reduce_ops[];
 
 // NULL if there is none.
 const op *find_op(const char *name);
@@ -68,6 +68,13 @@ int64_t integer_key(const call *c, const char *name, int64_t otherwise, int64_t 
 int axes_key(const call *c, const char *name, int axes[WF_MAX_RANK]);
 // One such axis.
 int axis_key(const call *c, int otherwise);
+// Refuses a type that files and references lack.
+wf_type dtype_named(const char *name);
+// Extents joined by x. Returns how many.
+int shape_key(const call *c, int64_t shape[WF_MAX_RANK]);
+// The key `value` or else 0, as a number and as an element of the output.
+long double value_key(const call *c);
+uint64_t value_bits(const call *c);
 // How far past an aligned address a benchmark starts an input, or with MAX_INPUTS the output.
 size_t misalignment_bytes(const call *c, int position);
 

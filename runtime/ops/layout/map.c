@@ -202,20 +202,6 @@ static wf_status run(wf_stream *stream, const request *r, int operand) {
                                                : map_by_rows(stream, &job);
 }
 
-static wf_status check_broadcast(const wf_tensor *out, const wf_tensor *x, const char *argument) {
-    if (x->rank > out->rank)
-        return wf_error(WF_INVALID, "%s has rank %d, but out has only %d", argument, x->rank,
-                        out->rank);
-    for (int axis = 0; axis < x->rank; axis++) {
-        int64_t wanted = out->shape[out->rank - x->rank + axis];
-        if (x->shape[axis] != wanted && x->shape[axis] != 1)
-            return wf_error(WF_INVALID,
-                            "%s has extent %" PRId64 " on axis %d, but needs %" PRId64 " or 1",
-                            argument, x->shape[axis], axis, wanted);
-    }
-    return WF_OK;
-}
-
 static wf_status check_padding(const request *r) {
     const wf_tensor *out = r->operands[0], *x = r->operands[1];
     if (x->rank != out->rank)
@@ -240,7 +226,7 @@ static wf_status check_and_run(wf_stream *stream, request *r) {
     for (int i = 1; i < r->count; i++) {
         const char *name = r->function.build ? names[i - 1] : "x";
         OPS_TRY(wf_tensor_check(stream, r->operands[i], name));
-        OPS_TRY(r->before ? check_padding(r) : check_broadcast(out, r->operands[i], name));
+        OPS_TRY(r->before ? check_padding(r) : ops_check_broadcast(out, r->operands[i], name));
     }
     if (r->before && !wf_tensor_count(r->operands[1]))
         *r = (request){.operands = {out}, .count = 1, .filler = r->filler};
