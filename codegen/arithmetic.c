@@ -91,8 +91,13 @@ static value lower_shift(lowering *l, const operation *o) {
     return opcode == LLVMAShr ? shifted : choose(l, fits, shifted, int_like(l, a, 0));
 }
 
-static value lower_mul_high(const lowering *l, const operation *o) {
+static value lower_mul_high(lowering *l, operation *o) {
     int bits = ir_scalar(o->from)->bits;
+    // LLVM would hoist a factor's extension out of a loop, and then multiply in 64 bits.
+    if (l->target->family == NVPTX_FAMILY && bits == 32 && o->from == wf_type_scalar(o->from))
+        return call_assembly(
+            l, o->class == SIGNED ? "mul.hi.s32 $0, $1, $2;" : "mul.hi.u32 $0, $1, $2;", "=r,r,r",
+            false, int_type(l, 32), o->operands, 2);
     LLVMTypeRef type = LLVMTypeOf(o->operands[0]),
                 twice = type_like(int_type(l, 2 * (size_t)bits), type);
     value a = LLVMBuildIntCast2(l->builder, o->operands[0], twice, o->class == SIGNED, "");
@@ -213,25 +218,6 @@ static value lower_lanewise(lowering *l, operation *o) {
     }
 }
 
-// CUDA 13.0's assembler loses the constant of an add.s16x2, so LLVM gets no chance to pack one.
-static bool must_be_scalar(const lowering *l, const operation *o) {
-    ir_op op = o->in->op;
-    bool moves_bits = op == IR_CAST || op == IR_SELECT || (op >= IR_AND && op <= IR_NOT);
-    return l->target->family == NVPTX_FAMILY && wf_type_is_integer(o->from) &&
-           ir_scalar(o->from)->bits <= 16 && !moves_bits;
-}
-
-static value lower_each_lane(lowering *l, const operation *o) {
-    value result = LLVMGetPoison(type_for(l, o->in->type));
-    for (int lane = 0; lane < wf_type_lanes(o->in->type); lane++) {
-        operation one = *o;
-        for (int i = 0; i < o->in->count; i++)
-            one.operands[i] = lane_at(l, o->operands[i], lane);
-        result = with_lane(l, result, lane, lower_lanewise(l, &one));
-    }
-    return result;
-}
-
 // A lane chosen at run time is a select for each, which keeps the vector in registers.
 static value lower_lane_access(lowering *l, const operation *o) {
     const ir_instruction *in = o->in, *position = ir_at(l->k, in->operands[1]);
@@ -266,5 +252,5 @@ value lower_arithmetic(lowering *l, ir_value v) {
         return bit_cast(l, o.operands[0], type);
     if (in->op == IR_EXTRACT || in->op == IR_INSERT)
         return lower_lane_access(l, &o);
-    return must_be_scalar(l, &o) ? lower_each_lane(l, &o) : lower_lanewise(l, &o);
+    return lower_lanewise(l, &o);
 }

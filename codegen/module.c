@@ -53,6 +53,28 @@ static void link_math(const lowering *l) {
     }
 }
 
+static bool computes_short_vectors(value instruction) {
+    LLVMTypeRef type = LLVMTypeOf(instruction);
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
+    bool computes = opcode == LLVMCall || (LLVMIsABinaryOperator(instruction) && opcode < LLVMAnd);
+    return computes && LLVMGetTypeKind(type) == LLVMVectorTypeKind &&
+           LLVMGetTypeKind(LLVMGetElementType(type)) == LLVMIntegerTypeKind &&
+           LLVMGetIntTypeWidth(LLVMGetElementType(type)) <= 16;
+}
+
+// CUDA 13.0's assembler loses the constant of an add.s16x2. The optimizer narrows vectors by
+// itself, so only after it can they be found and taken apart.
+static bool must_scalarize(const lowering *l) {
+    for (value f = LLVMGetFirstFunction(l->module); f && l->target->family == NVPTX_FAMILY;
+         f = LLVMGetNextFunction(f))
+        for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(f); block;
+             block = LLVMGetNextBasicBlock(block))
+            for (value at = LLVMGetFirstInstruction(block); at; at = LLVMGetNextInstruction(at))
+                if (computes_short_vectors(at))
+                    return true;
+    return false;
+}
+
 static wf_status optimize(const lowering *l, LLVMTargetMachineRef machine) {
     char *problem = NULL;
     if (LLVMVerifyModule(l->module, LLVMReturnStatusAction, &problem))
@@ -62,6 +84,8 @@ static wf_status optimize(const lowering *l, LLVMTargetMachineRef machine) {
     LLVMPassBuilderOptionsSetLoopVectorization(options, l->target->family == HOST_FAMILY);
     LLVMPassBuilderOptionsSetSLPVectorization(options, l->target->family == HOST_FAMILY);
     LLVMErrorRef error = LLVMRunPasses(l->module, l->backend->passes, machine, options);
+    if (!error && must_scalarize(l))
+        error = LLVMRunPasses(l->module, "scalarizer", machine, options);
     LLVMDisposePassBuilderOptions(options);
     return status_of(error);
 }

@@ -30,7 +30,9 @@ typedef struct map_job {
     uint64_t filler; // as an element of the output
 } map_job;
 
-// The part of memory that an operand covers, from a 16-byte boundary at or below it.
+enum { SPAN_ALIGNMENT = 128 };
+
+// The part of memory that an operand covers, from such a boundary at or below it.
 typedef struct map_span {
     wf_argument memory;
     int64_t origin, lowest, highest; // elements from that boundary

@@ -30,7 +30,7 @@ map_span map_span_of(const map_job *job, int operand) {
         *(reach < 0 ? &lowest : &highest) += reach;
     }
     const char *start = job->data[operand] + lowest * size;
-    int64_t early = (int64_t)((uintptr_t)start % OPS_WIDE_BYTES), origin = early / size - lowest;
+    int64_t early = (int64_t)((uintptr_t)start % SPAN_ALIGNMENT), origin = early / size - lowest;
     return (map_span){wf_memory(start - early, (size_t)((origin + highest + 1) * size)), origin,
                       origin + lowest, origin + highest};
 }

@@ -6,11 +6,12 @@ enum {
     SMALLEST_JOB = 32768, // bytes; below it, a launch costs more than any order of access
     LONG_RUN = 1024,      // bytes that rows move at full speed wherever they start
     SECTORS = 64,         // and those that they do if they start on a multiple
-    SHORTEST_LINE = 64,   // elements, unless the tensor has no longer ones
-    LONGEST_LINE = 512,
+    SECTOR_BYTES = 32,
+    SHORTEST_PERIOD = 256, // elements, of a line that is longer
+    LONGEST_PERIOD = 1024,
     BANK_BYTES = 4,
     BANKS = 32,
-    WORTH_A_SEARCH = 1 << 25, // bytes
+    WORTH_A_SEARCH = 1 << 23, // bytes
 };
 
 typedef struct planner {
@@ -20,8 +21,8 @@ typedef struct planner {
     int orders[2][WF_MAX_RANK];  // of the axes in the output's memory and in the input's
     int64_t extent[WF_MAX_RANK]; // of the tile
     bool in_row[WF_MAX_RANK];
-    int line_axes;                // that a line covers whole
-    int64_t line_factor;          // and its extent on the next
+    int line_axes;                // how many make up a line
+    int64_t overlap;              // of neighbouring tiles, on the last of those
     int padding[1 + WF_MAX_RANK]; // words of skew, then words after each axis of the rows
 } planner;
 
@@ -77,29 +78,38 @@ static void choose_extents(planner *p, int64_t most) {
         int64_t lengths[2];
         find_run(p, 0, &lengths[0]);
         find_run(p, 1, &lengths[1]);
-        int shorter = lengths[1] < lengths[0];
+        int shorter = lengths[1] * KNOB("BIAS", 2) < lengths[0] * 2;
         grew = grow(p, shorter, most) || grow(p, !shorter, most);
     }
     for (int axis = 0; axis < p->rank; axis++)
         p->extent[axis] = even_out(p->extent[axis], p->axes[axis].extent);
 }
 
-// A long line is cut into several, since each of its elements has an entry in a table.
+// The elements of a line for each step on its last axis.
+static int64_t line_pitch(const planner *p) {
+    return stride_of(p, p->line_axes - 1, 0);
+}
+
+// A line's offsets repeat after so many elements, in whole vectors.
+static int64_t least_period(const planner *p) {
+    return line_pitch(p) * p->plan->key.lanes /
+           ops_power_dividing(line_pitch(p), p->plan->key.lanes);
+}
+
+// A line ends early if the table of its offsets would grow too long.
 static void choose_line(planner *p) {
-    int64_t run, length = 1;
-    int axes = find_run(p, 0, &run);
-    while (p->line_axes + 1 < axes && length * p->extent[p->line_axes] <= LONGEST_LINE)
-        length *= p->extent[p->line_axes++];
-    int64_t extent = p->extent[p->line_axes];
-    int unit = p->line_axes == 0 && !p->in_row[0] ? p->plan->key.lanes : 1; // keeps the skew whole
-    p->line_factor = extent;
-    for (int64_t factor = ops_min(extent, LONGEST_LINE / length); factor * length >= SHORTEST_LINE;
-         factor--) {
-        if (extent % factor == 0 && (factor == extent || factor % unit == 0)) {
-            p->line_factor = factor;
-            break;
-        }
-    }
+    int64_t length;
+    for (p->line_axes = find_run(p, 0, &length); ops_min(length, least_period(p)) > LONGEST_PERIOD;
+         p->line_axes--)
+        length = line_pitch(p);
+}
+
+static void choose_period(planner *p) {
+    tile_plan *plan = p->plan;
+    int64_t length = line_pitch(p) * p->extent[p->line_axes - 1];
+    plan->period = ops_round_up(SHORTEST_PERIOD, least_period(p));
+    plan->key.periodic = length > 2 * plan->period;
+    plan->period = plan->key.periodic ? plan->period : ops_round_up(length, plan->key.lanes);
 }
 
 static void append(ops_axes *axes, int64_t extent, int64_t from, int64_t to) {
@@ -107,17 +117,37 @@ static void append(ops_axes *axes, int64_t extent, int64_t from, int64_t to) {
         axes->at[axes->rank++] = (ops_axis){extent, from, to};
 }
 
+static int64_t step_of(const planner *p, int axis) {
+    return p->extent[axis] - (axis == p->line_axes - 1 ? p->overlap : 0);
+}
+
 static bool is_multiple_throughout(const planner *p, int side, int64_t origin, int64_t length,
                                    int unit) {
     int64_t steps = origin | length;
     for (int axis = 0; axis < p->rank; axis++) {
         int64_t stride = stride_of(p, axis, side);
-        bool in_run = side ? p->in_row[axis] : axis <= p->line_axes;
+        bool in_run = side ? p->in_row[axis] : axis < p->line_axes;
         steps |= in_run ? stride * (p->axes[axis].extent - p->extent[axis]) * !is_whole(p, axis)
                         : stride;
-        steps |= in_run && !is_whole(p, axis) ? stride * p->extent[axis] : 0;
+        steps |= in_run && !is_whole(p, axis) ? stride * step_of(p, axis) : 0;
     }
     return steps % unit == 0;
+}
+
+static void choose_overlap(planner *p, int64_t origin, int sector) {
+    tile_plan *plan = p->plan;
+    int axis = p->line_axes - 1;
+    int64_t length = line_pitch(p) * p->extent[axis],
+            overlap = ops_divide_up(sector - 1, line_pitch(p));
+    plan->sector = is_multiple_throughout(p, 0, origin, length, sector) ? 0 : sector;
+    if (plan->sector && length >= KNOB("HALO", 3) * sector && 2 * overlap <= p->extent[axis] &&
+        p->extent[axis] + overlap < p->axes[axis].extent) {
+        p->overlap = overlap;
+        p->extent[axis] += overlap;
+        plan->handover = length;
+    }
+    plan->ragged =
+        !is_multiple_throughout(p, 0, origin, line_pitch(p) * p->extent[axis], plan->key.lanes);
 }
 
 // Gives each axis its stride in shared memory: the input's within a row, and between rows the first
@@ -128,7 +158,7 @@ static void lay_out(planner *p) {
     bool ragged_rows = plan->row_chunks * key->chunk > plan->row_length;
     int64_t room = plan->row_chunks * key->chunk + (ragged_rows ? key->chunk - 1 : 0);
     plan->rows.rank = plan->line.rank = plan->lines.rank = 0;
-    plan->line_skew = plan->skew = p->in_row[0] ? 0 : p->padding[0] * key->word;
+    plan->skew = p->in_row[0] ? 0 : p->padding[0] * key->word;
     for (int axis = 0; axis < p->rank; axis++) {
         int64_t extent = p->extent[axis], from = stride_of(p, axis, 1), to = stride_of(p, axis, 0),
                 shared = from;
@@ -138,12 +168,12 @@ static void lay_out(planner *p) {
             room = extent * shared + (axis == 0 ? extent / key->lanes * plan->skew : 0);
             append(&plan->rows, extent, from, shared);
         }
-        int64_t within = axis < p->line_axes ? extent : axis == p->line_axes ? p->line_factor : 1;
-        append(&plan->line, within, shared, to);
-        append(&plan->lines, extent / within,
-               within * shared + (axis == 0 ? within / key->lanes * plan->skew : 0), within * to);
+        append(axis < p->line_axes ? &plan->line : &plan->lines, extent, shared, to);
+        if (axis == p->line_axes - 1)
+            plan->period_stride = plan->period / to * shared +
+                                  (axis == 0 ? plan->period / key->lanes * plan->skew : 0);
     }
-    plan->shared = room + 2 * key->chunk + key->word;
+    plan->shared = ops_round_up(room + 2 * key->chunk + key->word, tile_banks(key) * key->word);
 }
 
 static int64_t shared_offset(const ops_axes *axes, int64_t steps, int lanes, int64_t skew) {
@@ -156,18 +186,18 @@ static int64_t shared_offset(const ops_axes *axes, int64_t steps, int lanes, int
 // The passes over shared memory that the first few warps take to gather their vectors.
 static int count_conflicts(const tile_plan *plan) {
     const tile_key *key = &plan->key;
-    int64_t word_bytes = (int64_t)ops_bytes(key->from, key->word),
-            vectors = ops_axes_count(&plan->line) / key->lanes;
-    int banks = BANKS * BANK_BYTES / (int)word_bytes, passes = 0;
+    int64_t vectors = ops_max(ops_axes_count(&plan->line) / key->lanes, 1);
+    int banks = tile_banks(key), passes = 0;
     for (int warp = 0; warp < 4; warp++) {
         int64_t words[BANKS];
         int depth[BANKS] = {0}, deepest = 0;
         for (int thread = 0; thread < banks; thread++) {
             int64_t step = warp * banks + thread;
-            words[thread] = (shared_offset(&plan->lines, step / vectors, 1, 0) +
-                             shared_offset(&plan->line, step % vectors * key->lanes, key->lanes,
-                                           plan->line_skew)) /
-                            key->word;
+            words[thread] =
+                (shared_offset(&plan->lines, step / vectors, 1, 0) +
+                 shared_offset(&plan->line, step % vectors * key->lanes, key->lanes, plan->skew)) /
+                key->word;
+            words[thread] ^= key->swizzled ? words[thread] / banks % banks : 0;
             int first = 0;
             while (words[first] != words[thread])
                 first++;
@@ -199,6 +229,9 @@ static void choose_padding(planner *p, bool search) {
         p->padding[which] = best;
     }
     lay_out(p);
+    // A swizzle costs instructions, so it must save several passes.
+    plan->key.swizzled = fewest > KNOB("SWIZZLE", 8);
+    plan->key.swizzled = plan->key.swizzled && 3 * count_conflicts(plan) <= 2 * fewest;
 }
 
 // Neighbouring blocks take tiles that share the cache's sectors at the ends of lines, then of rows.
@@ -214,9 +247,9 @@ static void choose_grid(planner *p) {
             break;
         int axis = order[at];
         taken[axis] = true;
-        plan->step[turn] = p->extent[axis];
+        plan->step[turn] = step_of(p, axis);
         plan->last[turn] = p->axes[axis].extent - p->extent[axis];
-        append(&plan->grid, ops_divide_up(p->axes[axis].extent, p->extent[axis]),
+        append(&plan->grid, 1 + ops_divide_up(plan->last[turn], plan->step[turn]),
                stride_of(p, axis, 1), stride_of(p, axis, 0));
     }
 }
@@ -269,20 +302,21 @@ static tile_key choose_widths(const wf_device_info *device, const map_job *job) 
     return (tile_key){
         .from = job->types[1],
         .to = job->types[0],
-        .threads = device->is_gpu ? KNOB("THREADS", OPS_THREADS) : 1,
-        .batch = device->is_gpu ? KNOB("FLIGHT", 64) / bytes : 1,
+        .threads = device->is_gpu ? KNOB("THREADS", 512) : 1,
+        .batch = device->is_gpu ? KNOB("FLIGHT", 32) / bytes : 1,
         .chunk = bytes / from,
         .word = (int)ops_max((device->is_gpu ? BANK_BYTES : chunk) / from, 1),
         .lanes = (int)ops_max((device->is_gpu ? KNOB("STORE", BANK_BYTES) : 8) / to, 1),
-        .blocks_per_core = KNOB("BLOCKS", 6),
+        .blocks_per_core = KNOB("BLOCKS", 4),
+        .unrolled = KNOB("UNROLL", 2),
     };
 }
 
 static bool fits(const wf_device_info *device, const tile_plan *plan) {
     int64_t length = ops_axes_count(&plan->line), lanes = plan->key.lanes;
     size_t tables =
-        ops_bytes(WF_I64, 2 * (ops_axes_count(&plan->rows) + ops_axes_count(&plan->lines))) +
-        ops_bytes(WF_U16, (length + lanes) * lanes);
+        ops_bytes(WF_I64, 2 * ops_axes_count(&plan->rows) + 4 * ops_axes_count(&plan->lines)) +
+        ops_bytes(WF_U16, (plan->period + lanes) * lanes);
     return length >= 2 * lanes && plan->shared <= UINT16_MAX &&
            plan->row_length >= plan->key.chunk &&
            ops_room(plan->key.from, plan->shared) + tables + 64 <= device->shared_bytes;
@@ -300,12 +334,14 @@ bool plan_tiles(const wf_device_info *device, const map_job *job, tile_plan *pla
     // Small jobs get small tiles, so that every core has some.
     int64_t tile = ops_power_below(ops_max(bytes / (4 * (int64_t)device->cores), 4096));
     choose_extents(&p, ops_min(tile, KNOB("TILE", TILE_BYTES)) / size);
-    choose_rows(&p, map_span_of(job, 1).origin);
     choose_line(&p);
+    int sector =
+        device->is_gpu ? KNOB("SECTOR", SECTOR_BYTES) / (int)wf_type_size(job->types[0]) : 1;
+    choose_overlap(&p, map_span_of(job, 0).origin, (int)ops_max(sector, plan->key.lanes));
+    choose_period(&p);
+    choose_rows(&p, map_span_of(job, 1).origin);
     choose_padding(&p, device->is_gpu && bytes >= WORTH_A_SEARCH);
     choose_grid(&p);
-    plan->ragged = !is_multiple_throughout(&p, 0, map_span_of(job, 0).origin,
-                                           ops_axes_count(&plan->line), plan->key.lanes);
     plan->key.grid_rank = plan->grid.rank;
     plan->key.row_rank = plan->rows.rank;
     plan->key.line_rank = plan->line.rank;

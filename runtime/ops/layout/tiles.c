@@ -1,7 +1,14 @@
 // The kernel that moves tiles; tiles.h says what they are.
 #include "runtime/ops/layout/tiles.h"
 
+#include <stdio.h>
+
 enum { MOST_BATCH = 16 };
+
+// A divisor of small counts, for which one multiply is enough.
+typedef struct small_divisor {
+    wf_value value, reciprocal;
+} small_divisor;
 
 typedef struct mover {
     const tile_key *key;
@@ -9,30 +16,75 @@ typedef struct mover {
     wf_value from, to, tile;
     ops_place corner; // of this block's tile
     wf_value shared_origin;
-    wf_value row_length, row_count, row_chunks, line_length, line_count, line_vectors, heads;
-    // Where each row and each line starts, on both sides.
+    wf_value opens, closes; // this tile writes the start of its lines, and their end
+    wf_value row_length, row_count, line_length, line_count, heads, sector, handover, period_stride;
+    small_divisor row_chunks, slots, period; // the last two count vectors of a line
     wf_value row_places, line_places;
-    // Where a line's elements are in the tile, once for each length of a ragged head.
-    wf_value offsets;
+    // Where a line's elements are in the tile: a table of `room` vectors for each length of its
+    // head.
+    wf_value offsets, room;
 } mover;
+
+// An entry of line_places. A line's whole vectors are numbered from 0, and its slots from the start
+// of a sector.
+enum { TILE_AND_OFFSETS, FIRST_VECTOR, SLOT_ZERO, VECTOR_END, LINE_FIELDS };
+
+// The block's threads take turns.
+#define EACH_OF(m, i, count, unrolled) \
+    wf_unroll((m)->k, unrolled);       \
+    WF_FOR((m)->k, i, wf_thread_id((m)->k), count, (m)->key->threads)
 
 static wf_value index_parameter(wf_kernel *k, const char *name) {
     return wf_scalar(k, name, WF_INDEX);
 }
 
-static ops_place find_corner(wf_kernel *k, int rank, ops_place corner) {
-    ops_walk grid = ops_declare_walk(k, "grid", rank);
+// Exact while a count times its divisor is under 2^31.
+static int64_t reciprocal(int64_t divisor) {
+    return ops_divide_up(INT64_C(1) << 31, divisor);
+}
+
+static small_divisor declare_divisor(wf_kernel *k, const char *name) {
+    char over[32];
+    snprintf(over, sizeof over, "over_%s", name);
+    wf_value value = index_parameter(k, name);
+    return (small_divisor){value, wf_scalar(k, over, WF_U32)};
+}
+
+static wf_value divide(wf_value count, small_divisor by, wf_value *remainder) {
+    wf_value quotient =
+        wf_cast(wf_mul_high(wf_shl(wf_cast(count, WF_U32), 1), by.reciprocal), WF_INDEX);
+    *remainder = wf_sub(count, wf_mul(quotient, by.value));
+    return quotient;
+}
+
+// Tiles overlap only on the grid's first axis.
+static void find_corner(mover *m) {
+    wf_kernel *k = m->k;
+    ops_walk grid = ops_declare_walk(k, "grid", m->key->grid_rank);
     wf_value rest = wf_block_id(k);
-    for (int axis = 0; axis < rank; axis++) {
+    m->opens = m->closes = wf_eq(m->handover, 0);
+    for (int axis = 0; axis < grid.rank; axis++) {
         wf_value step = ops_declare_number(k, "grid", axis, "step"), position = rest;
         wf_value last = ops_declare_number(k, "grid", axis, "last");
-        if (axis + 1 < rank)
+        if (axis + 1 < grid.rank)
             rest = wf_divmod(rest, grid.extent[axis], &position);
         position = wf_min(wf_mul(position, step), last);
-        corner.from = ops_flatten(position, grid.stride[axis].from, corner.from);
-        corner.to = ops_flatten(position, grid.stride[axis].to, corner.to);
+        m->corner.from = ops_flatten(position, grid.stride[axis].from, m->corner.from);
+        m->corner.to = ops_flatten(position, grid.stride[axis].to, m->corner.to);
+        if (axis == 0) {
+            m->opens = wf_or(m->opens, wf_eq(position, 0));
+            m->closes = wf_or(m->closes, wf_eq(position, last));
+        }
     }
-    return corner;
+}
+
+// For a position in the tile that counts `unit` elements at a time.
+static wf_value swizzled(const mover *m, wf_value position, int unit) {
+    int banks = tile_banks(m->key);
+    if (!m->key->swizzled)
+        return position;
+    return wf_xor(position,
+                  wf_and(ops_vector_index(position, banks), (banks - 1) * (m->key->word / unit)));
 }
 
 static wf_value skewed(const mover *m, const ops_walk *walk, wf_value steps, wf_value skew,
@@ -41,52 +93,58 @@ static wf_value skewed(const mover *m, const ops_walk *walk, wf_value steps, wf_
     return ops_flatten(ops_vector_index(first, m->key->lanes), skew, offset);
 }
 
-#define EACH_OF(m, i, count) WF_FOR((m)->k, i, wf_thread_id((m)->k), count, (m)->key->threads)
-
-static wf_value line_room(const mover *m) {
-    return wf_add(m->line_vectors, 1); // in vectors
+static wf_value describe_line(const mover *m, ops_place start) {
+    int lanes = m->key->lanes;
+    wf_value mask = wf_sub(m->sector, 1), head = wf_and(wf_neg(start.to), lanes - 1);
+    wf_value first =
+        wf_select(m->opens, wf_neg(wf_and(start.to, mask)), wf_and(wf_neg(start.to), mask));
+    wf_value next_first = wf_add(m->handover, wf_and(wf_neg(wf_add(start.to, m->handover)), mask));
+    wf_value end = wf_select(m->closes, m->line_length, next_first);
+    wf_value fields[LINE_FIELDS] = {
+        [TILE_AND_OFFSETS] = wf_or(start.from, wf_shl(wf_mul(head, m->room), 16)),
+        [FIRST_VECTOR] = ops_vector_index(wf_add(start.to, head), lanes),
+        [SLOT_ZERO] = ops_vector_index(first, lanes),
+        [VECTOR_END] = ops_vector_index(wf_sub(end, head), lanes),
+    };
+    return wf_construct(fields, LINE_FIELDS);
 }
 
 static void fill_tables(mover *m) {
     wf_kernel *k = m->k;
+    int lanes = m->key->lanes;
     ops_walk rows = ops_declare_walk(k, "rows", m->key->row_rank);
     ops_walk line = ops_declare_walk(k, "line", m->key->line_rank);
     ops_walk lines = ops_declare_walk(k, "lines", m->key->lines_rank);
     wf_value skew = index_parameter(k, "skew");
-    wf_value line_skew = index_parameter(k, "line_skew");
-    EACH_OF(m, row, m->row_count) {
+    EACH_OF(m, row, m->row_count, 1) {
         ops_place place = ops_locate(&rows, (ops_place){m->corner.from, m->shared_origin}, row);
         wf_store(m->row_places, row,
                  wf_construct(WF_VALUES(place.from, skewed(m, &rows, row, skew, place.to))));
     }
-    EACH_OF(m, i, m->line_count) {
-        ops_place place = ops_locate(&lines, (ops_place){m->shared_origin, m->corner.to}, i);
-        wf_store(m->line_places, i, wf_construct(WF_VALUES(place.from, place.to)));
-    }
-    EACH_OF(m, i, m->line_length) {
+    EACH_OF(m, i, m->line_count, 1)
+        wf_store(
+            m->line_places, i,
+            describe_line(m, ops_locate(&lines, (ops_place){m->shared_origin, m->corner.to}, i)));
+    EACH_OF(m, i, wf_mul(m->room, lanes), 1) {
         wf_value offset = ops_locate(&line, (ops_place){wf_int(0), wf_int(0)}, i).from;
-        offset = wf_cast(skewed(m, &line, i, line_skew, offset), WF_U16);
-        for (int head = 0; head < m->key->lanes; head++)
+        offset = wf_cast(skewed(m, &line, i, skew, offset), WF_U16);
+        for (int head = 0; head < lanes; head++)
             WF_IF(k, wf_and(wf_lt(head, m->heads), wf_ge(i, head)))
-                wf_store(m->offsets,
-                         wf_add(wf_mul(line_room(m), head * m->key->lanes), wf_sub(i, head)),
+                wf_store(m->offsets, wf_add(wf_mul(m->room, head * lanes), wf_sub(i, head)),
                          offset);
     }
 }
 
-// Steps past the end read the last again, which needs no branch.
-static wf_value step_at(const mover *m, wf_value first, int i, wf_value count) {
-    return wf_min(wf_add(first, i * m->key->threads), wf_sub(count, 1));
-}
-
 static void read_chunks(const mover *m) {
     const tile_key *key = m->key;
-    wf_value count = wf_mul(m->row_count, m->row_chunks), chunks[MOST_BATCH], places[MOST_BATCH];
+    wf_value count = wf_mul(m->row_count, m->row_chunks.value), chunks[MOST_BATCH],
+             places[MOST_BATCH];
     wf_value from = ops_vectors(m->from, key->chunk), tile = ops_vectors(m->tile, key->word);
     WF_FOR(m->k, first, wf_thread_id(m->k), count, key->batch * key->threads) {
         for (int i = 0; i < key->batch; i++) {
-            wf_value column, row = wf_load(m->row_places, wf_divmod(step_at(m, first, i, count),
-                                                                    m->row_chunks, &column));
+            // Steps past the end read the last again, which needs no branch.
+            wf_value column, step = wf_min(wf_add(first, i * key->threads), wf_sub(count, 1));
+            wf_value row = wf_load(m->row_places, divide(step, m->row_chunks, &column));
             wf_value start = wf_extract(row, 0), early = wf_and(start, key->chunk - 1);
             chunks[i] = wf_load(from, wf_add(ops_vector_index(start, key->chunk), column));
             places[i] = ops_vector_index(
@@ -94,67 +152,96 @@ static void read_chunks(const mover *m) {
                 key->word);
         }
         for (int i = 0, parts = key->chunk / key->word; i < key->batch; i++)
-            WF_IF(m->k, wf_lt(wf_add(first, i * key->threads), count))
+            WF_IF(m->k, wf_lt(first, wf_sub(count, i * key->threads)))
                 for (int part = 0; part < parts; part++)
-                    wf_store(tile, wf_add(places[i], part), ops_part(chunks[i], part, parts));
+                    wf_store(tile, swizzled(m, wf_add(places[i], part), key->word),
+                             ops_part(chunks[i], part, parts));
     }
 }
 
 // For the tiles at the tensor's two ends, whose chunks would reach outside it.
 static void read_elements(const mover *m) {
-    wf_unroll(m->k, 1);
-    EACH_OF(m, step, wf_mul(m->row_count, m->row_length)) {
+    EACH_OF(m, step, wf_mul(m->row_count, m->row_length), 1) {
         wf_value column, row = wf_load(m->row_places, wf_divmod(step, m->row_length, &column));
-        wf_store(m->tile, wf_add(wf_extract(row, 1), column),
+        wf_store(m->tile, swizzled(m, wf_add(wf_extract(row, 1), column), 1),
                  wf_load(m->from, wf_add(wf_extract(row, 0), column)));
     }
 }
 
-static wf_value element_at(const mover *m, wf_value line, wf_value offset) {
-    wf_value element = wf_load(m->tile, wf_add(wf_extract(line, 0), wf_cast(offset, WF_INDEX)));
-    return wf_cast(element, m->key->to);
+// Returns where a vector's period starts in the tile, and makes its number one within the period.
+static wf_value enter_period(const mover *m, wf_value line, wf_value *vector) {
+    wf_value start = wf_extract(line, TILE_AND_OFFSETS);
+    start = m->key->lanes > 1 ? wf_and(start, 0xFFFF) : start;
+    return m->key->periodic
+               ? ops_flatten(divide(*vector, m->period, vector), m->period_stride, start)
+               : start;
 }
 
-// The elements of a line before its first whole vector.
-static wf_value head_of(const mover *m, wf_value line) {
-    return wf_and(wf_neg(wf_extract(line, 1)), m->key->lanes - 1);
+static wf_value element_at(const mover *m, wf_value start, wf_value offset) {
+    return wf_cast(wf_load(m->tile, swizzled(m, wf_add(start, wf_cast(offset, WF_INDEX)), 1)),
+                   m->key->to);
 }
 
-static wf_value whole_vectors(const mover *m, wf_value line) {
-    return ops_vector_index(wf_sub(m->line_length, head_of(m, line)), m->key->lanes);
+static wf_value table_of(const mover *m, wf_value line) {
+    return m->key->lanes > 1 ? wf_shr(wf_extract(line, TILE_AND_OFFSETS), 16) : wf_int(0);
+}
+
+static wf_value gather(const mover *m, wf_value line, wf_value vector) {
+    int lanes = m->key->lanes;
+    wf_value start = enter_period(m, line, &vector), elements[WF_MAX_LANES];
+    wf_value offsets = wf_load(ops_vectors(m->offsets, lanes), wf_add(table_of(m, line), vector));
+    for (int lane = 0; lane < lanes; lane++)
+        elements[lane] = element_at(m, start, wf_extract(offsets, lane));
+    return ops_join(elements, lanes);
 }
 
 static void write_vectors(const mover *m) {
-    int lanes = m->key->lanes;
-    wf_unroll(m->k, 4);
-    EACH_OF(m, step, wf_mul(m->line_count, m->line_vectors)) {
-        wf_value column, line = wf_load(m->line_places, wf_divmod(step, m->line_vectors, &column));
-        column = lanes > 1 ? wf_min(column, wf_sub(whole_vectors(m, line), 1)) : column;
-        wf_value offsets = wf_load(ops_vectors(m->offsets, lanes),
-                                   ops_flatten(head_of(m, line), line_room(m), column));
-        wf_value elements[WF_MAX_LANES];
-        for (int lane = 0; lane < lanes; lane++)
-            elements[lane] = element_at(m, line, wf_extract(offsets, lane));
-        wf_value first = ops_vector_index(wf_add(wf_extract(line, 1), lanes - 1), lanes);
-        wf_store(ops_vectors(m->to, lanes), wf_add(first, column), ops_join(elements, lanes));
+    EACH_OF(m, step, wf_mul(m->line_count, m->slots.value), m->key->unrolled) {
+        wf_value slot, line = wf_load(m->line_places, divide(step, m->slots, &slot));
+        wf_value vector = wf_add(wf_extract(line, SLOT_ZERO), slot);
+        WF_IF(m->k, wf_lt(wf_cast(vector, WF_U32), wf_cast(wf_extract(line, VECTOR_END), WF_U32)))
+            wf_store(ops_vectors(m->to, m->key->lanes),
+                     wf_add(wf_extract(line, FIRST_VECTOR), vector), gather(m, line, vector));
     }
 }
 
-// A line has fewer than `lanes` elements at either end that are in no whole vector.
+// A line has fewer than `lanes` elements at either end that are in no whole vector. The table for
+// a head of none serves them.
 static void write_ends(const mover *m) {
     int lanes = m->key->lanes;
-    wf_unroll(m->k, 1);
-    EACH_OF(m, step, wf_select(wf_gt(m->heads, 1), wf_mul(m->line_count, lanes), 0)) {
-        wf_value line = wf_load(m->line_places, ops_vector_index(step, lanes)),
-                 lane = wf_and(step, lanes - 1);
+    wf_value any = wf_and(wf_gt(m->heads, 1), wf_or(m->opens, m->closes));
+    EACH_OF(m, step, wf_select(any, wf_mul(m->line_count, 2 * lanes), 0), 1) {
+        wf_value line = wf_load(m->line_places, ops_vector_index(step, 2 * lanes));
+        wf_value head = wf_div(table_of(m, line), m->room);
+        wf_value at_tail = wf_ne(wf_and(step, lanes), 0), lane = wf_and(step, lanes - 1);
         wf_value tail =
-            wf_add(ops_flatten(whole_vectors(m, line), wf_int(lanes), head_of(m, line)), lane);
-        wf_value positions[] = {lane, tail}, ends[] = {head_of(m, line), m->line_length};
-        for (int end = 0; end < 2; end++)
-            WF_IF(m->k, wf_lt(positions[end], ends[end]))
-                wf_store(m->to, wf_add(wf_extract(line, 1), positions[end]),
-                         element_at(m, line, wf_load(m->offsets, positions[end])));
+            ops_flatten(wf_extract(line, VECTOR_END), wf_int(lanes), wf_add(head, lane));
+        wf_value position = wf_select(at_tail, tail, lane),
+                 vector = ops_vector_index(position, lanes);
+        WF_IF(m->k, wf_select(at_tail, wf_and(m->closes, wf_lt(tail, m->line_length)),
+                              wf_and(m->opens, wf_lt(lane, head)))) {
+            wf_value start = enter_period(m, line, &vector);
+            wf_value offset = wf_load(
+                m->offsets, ops_flatten(vector, wf_int(lanes), wf_and(position, lanes - 1)));
+            wf_value target =
+                ops_flatten(wf_extract(line, FIRST_VECTOR), wf_int(lanes), wf_sub(position, head));
+            wf_store(m->to, target, element_at(m, start, offset));
+        }
     }
+}
+
+static void declare_memory(mover *m) {
+    wf_kernel *k = m->k;
+    m->from = wf_buffer(k, "from", m->key->from, WF_READ);
+    m->corner.from = index_parameter(k, "from_origin");
+    m->to = wf_buffer(k, "to", m->key->to, WF_WRITE);
+    m->corner.to = index_parameter(k, "to_origin");
+    m->tile = wf_dynamic_shared(k, "tile", m->key->from);
+    m->row_places = wf_dynamic_shared(k, "row_places", wf_vector(WF_INDEX, 2));
+    m->line_places = wf_dynamic_shared(k, "line_places", wf_vector(WF_INDEX, LINE_FIELDS));
+    m->offsets = wf_dynamic_shared(k, "offsets", WF_U16);
+    m->row_count = wf_len(m->row_places);
+    m->line_count = wf_len(m->line_places);
 }
 
 static wf_kernel *build_tiles(const void *bytes) {
@@ -162,24 +249,24 @@ static wf_kernel *build_tiles(const void *bytes) {
     wf_kernel *k = ops_kernel("move_tiles", key->threads);
     wf_kernel_set_blocks_per_core(k, key->blocks_per_core);
     mover m = {.key = key, .k = k};
-    m.from = wf_buffer(k, "from", key->from, WF_READ);
-    m.corner.from = index_parameter(k, "from_origin");
-    m.to = wf_buffer(k, "to", key->to, WF_WRITE);
-    m.corner.to = index_parameter(k, "to_origin");
-    m.tile = wf_dynamic_shared(k, "tile", key->from);
-    m.row_places = wf_dynamic_shared(k, "row_places", wf_vector(WF_INDEX, 2));
-    m.line_places = wf_dynamic_shared(k, "line_places", wf_vector(WF_INDEX, 2));
-    m.offsets = wf_dynamic_shared(k, "offsets", WF_U16);
-    m.row_count = wf_len(m.row_places);
-    m.line_count = wf_len(m.line_places);
+    declare_memory(&m);
     m.row_length = index_parameter(k, "row_length");
-    m.row_chunks = index_parameter(k, "row_chunks");
+    m.row_chunks = declare_divisor(k, "row_chunks");
     m.line_length = index_parameter(k, "line_length");
-    m.line_vectors = index_parameter(k, "line_vectors");
     m.heads = index_parameter(k, "heads");
+    m.room = index_parameter(k, "room");
+    m.sector = index_parameter(k, "sector");
+    m.handover = index_parameter(k, "handover");
+    m.period = declare_divisor(k, "period");
+    m.period_stride = index_parameter(k, "period_stride");
+    small_divisor inner = declare_divisor(k, "inner_slots");
+    small_divisor outer = declare_divisor(k, "outer_slots");
     wf_value lowest_safe = index_parameter(k, "lowest_safe");
     wf_value highest_safe = index_parameter(k, "highest_safe");
-    m.corner = find_corner(k, key->grid_rank, m.corner);
+    find_corner(&m);
+    wf_value at_an_end = wf_or(m.opens, m.closes);
+    m.slots = (small_divisor){wf_select(at_an_end, outer.value, inner.value),
+                              wf_select(at_an_end, outer.reciprocal, inner.reciprocal)};
     m.shared_origin = wf_add(wf_and(m.corner.from, key->word - 1), key->chunk);
 
     fill_tables(&m);
@@ -198,15 +285,22 @@ static wf_kernel *build_tiles(const void *bytes) {
 wf_status map_by_tiles(wf_stream *stream, const map_job *job, const tile_plan *plan) {
     const tile_key *key = &plan->key;
     map_span from = map_span_of(job, 1), to = map_span_of(job, 0);
-    int64_t length = ops_axes_count(&plan->line), vectors = length / key->lanes,
-            heads = plan->ragged ? key->lanes : 1;
+    int64_t length = ops_axes_count(&plan->line), heads = plan->ragged ? key->lanes : 1;
+    int64_t period = plan->period / key->lanes, sector = ops_max(plan->sector, key->lanes);
+    int64_t inner_slots = ops_round_up(ops_max(plan->handover, 1), sector) / key->lanes;
+    int64_t outer_slots =
+        ops_round_up(length + (plan->sector ? sector - 1 : 0), sector) / key->lanes;
     ops_arguments arguments;
     arguments.count = 0;
     ops_pass(&arguments, WF_ARGUMENTS(from.memory, from.origin, to.memory, to.origin, plan->shared,
                                       ops_axes_count(&plan->rows), ops_axes_count(&plan->lines),
-                                      heads * (vectors + 1) * key->lanes));
+                                      heads * (period + 1) * key->lanes));
     ops_pass(&arguments,
-             WF_ARGUMENTS(plan->row_length, plan->row_chunks, length, vectors, heads,
+             WF_ARGUMENTS(plan->row_length, plan->row_chunks, reciprocal(plan->row_chunks), length,
+                          heads, period + 1, sector, plan->handover));
+    ops_pass(&arguments,
+             WF_ARGUMENTS(period, reciprocal(period), plan->period_stride, inner_slots,
+                          reciprocal(inner_slots), outer_slots, reciprocal(outer_slots),
                           from.lowest - plan->lowest_reach, from.highest - plan->highest_reach));
     ops_pass_axes(&arguments, &plan->grid);
     for (int axis = 0; axis < plan->grid.rank; axis++)
@@ -214,7 +308,7 @@ wf_status map_by_tiles(wf_stream *stream, const map_job *job, const tile_plan *p
     ops_pass_axes(&arguments, &plan->rows);
     ops_pass_axes(&arguments, &plan->line);
     ops_pass_axes(&arguments, &plan->lines);
-    ops_pass(&arguments, WF_ARGUMENTS(plan->skew, plan->line_skew));
+    ops_pass(&arguments, WF_ARGUMENTS(plan->skew));
     wf_size size = {ops_axes_count(&plan->grid) * key->threads, 1, 1};
     return wf_launch_with(stream, wf_kernel_cached(build_tiles, key, sizeof *key), size,
                           arguments.at, arguments.count);
