@@ -50,7 +50,9 @@ def main() -> None:
     print("group", "name", "op", "dtype", "shape", "params", sep="\t")
     for number in range(options.count):
         op, dtype, shape, params = SWEEPS[options.sweep](draw)
-        print(options.sweep, f"{op}_{number}", op, dtype, "x".join(map(str, shape)), params, sep="\t")
+        print(
+            options.sweep, f"{op}_{number}", op, dtype, "x".join(map(str, shape)), params, sep="\t"
+        )
 
 
 if __name__ == "__main__":

@@ -68,9 +68,10 @@ static bool is_packed(const wf_tensor *packed, const wf_tensor *plain, wf_layout
             inside &= coordinate[axis] < plain->shape[axis];
             position = position * plain->shape[axis] + coordinate[axis];
         }
-        const void *wanted = inside ? (char *)plain->data + position * width : padding;
-        wrong +=
-            wanted && memcmp((char *)packed->data + offset * width, wanted, (size_t)width) != 0;
+        if (inside || padding)
+            wrong += memcmp((char *)packed->data + offset * width,
+                            inside ? (char *)plain->data + position * width : padding,
+                            (size_t)width) != 0;
     }
     if (wrong)
         report("%lld elements are wrong", (long long)wrong);

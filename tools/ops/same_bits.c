@@ -55,7 +55,10 @@ static int side_to_cut(const box *b) {
     return widest;
 }
 
-static bool same_box(box b, int64_t count) {
+static bool same_box(box b) {
+    int64_t count = 1;
+    for (int axis = 0; axis < b.rank; axis++)
+        count *= b.sides[axis].extent;
     if (count <= CACHED_COUNT) {
         qsort(b.sides, (size_t)b.rank, sizeof *b.sides, longer_first);
         while (b.rank > 1 && b.sides[b.rank - 1].extent == 1)
@@ -64,20 +67,20 @@ static bool same_box(box b, int64_t count) {
     }
     int axis = side_to_cut(&b);
     side whole = b.sides[axis];
-    int64_t half = whole.extent / 2, first_count = count / whole.extent * half;
+    int64_t half = whole.extent / 2;
     box rest = b;
     b.sides[axis].extent = half;
     rest.sides[axis].extent -= half;
     rest.got += half * whole.got;
     rest.wanted += half * whole.wanted;
     if (count <= TASK_COUNT)
-        return same_box(b, first_count) && same_box(rest, count - first_count);
+        return same_box(b) && same_box(rest);
     bool first = false, second;
 #pragma omp taskgroup
     {
 #pragma omp task shared(first)
-        first = same_box(b, first_count);
-        second = same_box(rest, count - first_count);
+        first = same_box(b);
+        second = same_box(rest);
     }
     return first && second;
 }
@@ -94,7 +97,7 @@ bool same_bits(const wf_tensor *got, const wf_tensor *wanted) {
     bool same = false;
 #pragma omp parallel if (count > TASK_COUNT)
 #pragma omp single
-    same = same_box(whole, count);
+    same = same_box(whole);
     if (!same)
         report("an element differs from the one that should have been copied to it");
     return same;
