@@ -58,7 +58,8 @@ static ir_value take_turns(pass *p, ir_value loop, ir_value index, uint64_t turn
     return index;
 }
 
-// Emits a loop of `count` groups of turns, carrying the index too. Returns the index after it.
+// Emits a loop of `count` groups of turns, carrying the index too, and marked so that no later
+// compiler unrolls it again. Returns the index after it.
 static ir_value take_groups(pass *p, ir_value loop, ir_value index, ir_value count,
                             uint64_t turns) {
     ir_kernel *k = p->to;
@@ -73,8 +74,11 @@ static ir_value take_groups(pass *p, ir_value loop, ir_value index, ir_value cou
     operands[2] = ir_int(k, ir_type(k, count), 1);
     for (int i = 0; i <= carried; i++)
         operands[3 + i] = values[i];
-    ir_value copy =
-        ir_emit(k, (ir_instruction){.op = IR_FOR, .operands = operands, .count = carried + 4});
+    ir_value copy = ir_emit(k, (ir_instruction){.op = IR_FOR,
+                                                .flags = IR_UNROLL,
+                                                .number = 1,
+                                                .operands = operands,
+                                                .count = carried + 4});
     for (int i = 0; i <= carried; i++)
         values[i] = ir_carried(k, copy, i);
     values[0] = take_turns(p, loop, values[0], turns);

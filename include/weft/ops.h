@@ -67,9 +67,82 @@ WF_API wf_status wf_op_select(wf_stream *stream, const wf_tensor *out, const wf_
 WF_API wf_status wf_op_select_add(wf_stream *stream, const wf_tensor *x, int axis,
                                   const wf_tensor *indices, const wf_tensor *values);
 
-// Sums x over the axes, which `out` either drops or keeps with extent 1. The sum is carried in f32,
-// f64 or a 64-bit integer, and then cast to the type of `out`.
+// Reductions run over a list of axes, which `out` either drops or keeps with extent 1. Elements are
+// combined as f32, or f64 if x or `out` is, or as 64-bit integers, and the result is cast to the
+// type of `out`. The order is the same on every run.
+
+// What a reduction computes. Its functions are called on scalars while the op's kernel is built,
+// and kernels are cached by its address, so it must last. Weft splits the elements as it likes:
+// `merge` must be associative and commutative, up to rounding.
+typedef struct wf_reducer {
+    const char *name;
+    // The state of no elements: a scalar, or a struct of them. Elements will have the given type.
+    wf_value (*start)(wf_kernel *k, wf_type type);
+    // `position` is a WF_INDEX that counts through the reduced axes in row-major order, if the
+    // reducer is `positional`. It rises from one step of a state to the next.
+    wf_value (*step)(wf_value state, wf_value element, wf_value position);
+    wf_combine merge;
+    // The result from the state of all `count` elements, or a struct of two. NULL gives the state.
+    wf_value (*finish)(wf_value state, wf_value count);
+    unsigned flags;
+} wf_reducer;
+
+enum {
+    WF_POSITIONAL = 1 << 0,
+    WF_NEEDS_ELEMENTS = 1 << 1, // an empty axis is an error
+    WF_IN_FLOATS = 1 << 2,      // integers are combined as f32, or f64 if `out` is
+    WF_NEVER_ROUNDS = 1 << 3,   // it only compares, so integers need not be widened
+};
+
+typedef struct wf_reduction {
+    const wf_reducer *reducer;
+    wf_function before;      // if it has a `build`: applied to each element, once widened
+    wf_function after;       // and to each result
+    const wf_tensor *second; // for a reducer's second result; shaped as `out`
+    uint64_t reserved[4];
+} wf_reduction;
+
+WF_API wf_status wf_op_reduce(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                              const int *axes, int axis_count, const wf_reduction *how);
+
+// The built-in reducer of that name, or NULL: "sum" for wf_op_sum, and so on for the ops below.
+WF_API const wf_reducer *wf_reducer_named(const char *name);
+
+// Over no elements these give 0, 1, NaN, false, true, 0 and -inf.
 WF_API wf_status wf_op_sum(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
                            const int *axes, int axis_count);
+WF_API wf_status wf_op_prod(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                            const int *axes, int axis_count);
+WF_API wf_status wf_op_mean(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                            const int *axes, int axis_count);
+WF_API wf_status wf_op_any(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                           const int *axes, int axis_count);
+WF_API wf_status wf_op_all(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                           const int *axes, int axis_count);
+WF_API wf_status wf_op_l2_norm(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                               const int *axes, int axis_count);
+WF_API wf_status wf_op_logsumexp(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                                 const int *axes, int axis_count);
+// The squared distances from the mean, over the count less `correction`.
+WF_API wf_status wf_op_variance(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                                const int *axes, int axis_count, double correction);
+
+// These need elements. A NaN beats every number, and the arg ops give the first of the best.
+WF_API wf_status wf_op_min(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                           const int *axes, int axis_count);
+WF_API wf_status wf_op_max(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                           const int *axes, int axis_count);
+WF_API wf_status wf_op_max_abs(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                               const int *axes, int axis_count);
+WF_API wf_status wf_op_argmin(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                              const int *axes, int axis_count);
+WF_API wf_status wf_op_argmax(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                              const int *axes, int axis_count);
+WF_API wf_status wf_op_min_with_index(wf_stream *stream, const wf_tensor *out,
+                                      const wf_tensor *indices, const wf_tensor *x, const int *axes,
+                                      int axis_count);
+WF_API wf_status wf_op_max_with_index(wf_stream *stream, const wf_tensor *out,
+                                      const wf_tensor *indices, const wf_tensor *x, const int *axes,
+                                      int axis_count);
 
 #endif

@@ -58,7 +58,7 @@ static inline bool one_in(int cases) {
 
 // values.c
 
-wf_type random_type(const generator *g);
+wf_type random_kernel_type(const generator *g);
 wf_value expression(generator *g, wf_type type, int depth);
 // An index from 0 to `limit` - 1.
 wf_value small_number(generator *g, level agreed, int limit);

@@ -156,7 +156,7 @@ void make_random_launch(uint64_t seed, random_launch *l) {
     }
     g.digest = wf_var_new(g.k, WF_U64, 0);
     g.values[g.scope.values++] = wf_load(g.inputs[1], g.own);
-    g.variables[g.scope.variables++] = wf_var_of(wf_cast(g.values[0], random_type(&g)));
+    g.variables[g.scope.variables++] = wf_var_of(wf_cast(g.values[0], random_kernel_type(&g)));
     random_statements(&g, MOST_STATEMENTS);
     for (int i = 0; i < g.scope.variables; i++)
         digest(&g, wf_get(g.variables[i]));

@@ -20,11 +20,11 @@ static wf_value value_for(generator *g, wf_value memory) {
 
 static wf_value short_expression(generator *g) {
     int depth = below(2);
-    return expression(g, random_type(g), depth);
+    return expression(g, random_kernel_type(g), depth);
 }
 
 static void compute(generator *g) {
-    remember(g, expression(g, random_type(g), 2));
+    remember(g, expression(g, random_kernel_type(g), 2));
 }
 
 static void store(generator *g) {
@@ -50,7 +50,7 @@ static void assign(generator *g) {
 
 // An if that touches no memory.
 static void choose(generator *g) {
-    wf_value value = expression(g, random_type(g), 1);
+    wf_value value = expression(g, random_kernel_type(g), 1);
     wf_var chosen = wf_var_of(value);
     WF_IF(g->k, random_condition(g, THREAD_LEVEL))
         wf_set(chosen, wf_cast(wf_cast(value, WF_I8), wf_type_of(value)));
@@ -61,7 +61,7 @@ static void choose(generator *g) {
 
 // Two variables of a loop that feed each other must change at once.
 static void swap(generator *g) {
-    wf_value first = expression(g, random_type(g), 0);
+    wf_value first = expression(g, random_kernel_type(g), 0);
     wf_var pair = wf_var_of(wf_struct(WF_VALUES(first, expression(g, wf_type_of(first), 0))));
     WF_FOR(g->k, turn, 0, small_number(g, level_now(g), 4), 1) {
         wf_value old = wf_get(pair);
@@ -85,7 +85,7 @@ static void tally(generator *g) {
 
 static void use_private_array(generator *g) {
     int length = 1 + below(ROW_LENGTH);
-    wf_value array = wf_private(g->k, "scratch", random_type(g), length), indices[2];
+    wf_value array = wf_private(g->k, "scratch", random_kernel_type(g), length), indices[2];
     for (int i = 0; i < 2; i++)
         indices[i] = g->reckless ? risky_index(g, array, 1 + below(2))
                                  : small_number(g, THREAD_LEVEL, length);

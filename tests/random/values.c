@@ -5,7 +5,7 @@ typedef wf_value (*unary)(wf_value a);
 
 static const wf_combine comparisons[] = {wf_lt, wf_le, wf_gt, wf_ge, wf_eq, wf_ne};
 
-wf_type random_type(const generator *g) {
+wf_type random_kernel_type(const generator *g) {
     static const int widths[] = {2, 3, 4, 8};
     wf_type scalar = PICK(g->types);
     return g->has_vectors && one_in(3) ? wf_vector(scalar, PICK(widths)) : scalar;
@@ -147,7 +147,7 @@ wf_value expression(generator *g, wf_type type, int depth) {
     if (depth == 0)
         return convert(random_leaf(g), type);
     if (one_in(8))
-        return convert(expression(g, random_type(g), depth - 1), type);
+        return convert(expression(g, random_kernel_type(g), depth - 1), type);
     if (g->has_vectors && one_in(6))
         return move_lane(g, type, depth);
     if (wf_type_scalar(type) == WF_BOOL)

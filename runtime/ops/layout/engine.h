@@ -43,7 +43,4 @@ int64_t map_count(const map_job *job);
 
 wf_status map_by_rows(wf_stream *stream, const map_job *job);
 
-#include <stdlib.h>
-#define KNOB(name, otherwise) (getenv(name) ? atoi(getenv(name)) : (otherwise))
-
 #endif

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-enum { MOST_BATCH = 4, MOST_GATHERED = 8 };
+enum { BYTES_IN_FLIGHT = 32, MOST_BATCH = 4, MOST_GATHERED = 8 };
 
 // How a step gets its lanes of an input.
 typedef enum reading { AS_VECTOR, SIDE_BY_SIDE, STRIDED, REPEATED } reading;
@@ -233,7 +233,7 @@ static void choose_lanes(rows_key *key, const wf_device_info *device, const map_
                     : 1;
     for (int i = 1; i < job->operands; i++)
         if (choose_reading(job, spans, i, lanes) != AS_VECTOR && job->axes[0].strides[i])
-            lanes = (int)ops_min(lanes, KNOB("GATHERED", MOST_GATHERED));
+            lanes = (int)ops_min(lanes, MOST_GATHERED);
     // Ragged ends pay only in rows of several vectors.
     int even = ops_power_dividing(length, aligned_lanes(job, spans, 0, false, lanes));
     key->lanes = (int)ops_max(even, ops_min(lanes, ops_power_below(length / 4)));
@@ -243,7 +243,7 @@ static void choose_lanes(rows_key *key, const wf_device_info *device, const map_
     int64_t bytes = key->lanes * widest * ops_max(job->operands - 1, 1);
     bool is_large = map_count(job) / key->lanes >= 4 * ops_resident_threads(device);
     key->batch = device->is_gpu && is_large
-                     ? (int)ops_min(ops_divide_up(KNOB("ROWFLIGHT", 32), bytes), MOST_BATCH)
+                     ? (int)ops_min(ops_divide_up(BYTES_IN_FLIGHT, bytes), MOST_BATCH)
                      : 1;
 }
 

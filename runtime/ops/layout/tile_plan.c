@@ -2,7 +2,11 @@
 #include "runtime/ops/layout/tiles.h"
 
 enum {
-    TILE_BYTES = 32768,
+    THREADS = 512,
+    ACCESS_BYTES = 8, // wider ones would meet in the banks of shared memory
+    BYTES_IN_FLIGHT = 32,
+    SMALLEST_TILE = 4096, // bytes
+    LARGEST_TILE = 32768,
     SMALLEST_JOB = 32768, // bytes; below it, a launch costs more than any order of access
     LONG_RUN = 1024,      // bytes that rows move at full speed wherever they start
     SECTORS = 64,         // and those that they do if they start on a multiple
@@ -11,6 +15,7 @@ enum {
     LONGEST_PERIOD = 1024,
     BANK_BYTES = 4,
     BANKS = 32,
+    WARPS_TRIED = 4,
     WORTH_A_SEARCH = 1 << 23, // bytes
 };
 
@@ -78,7 +83,7 @@ static void choose_extents(planner *p, int64_t most) {
         int64_t lengths[2];
         find_run(p, 0, &lengths[0]);
         find_run(p, 1, &lengths[1]);
-        int shorter = lengths[1] * KNOB("BIAS", 2) < lengths[0] * 2;
+        int shorter = lengths[1] < lengths[0];
         grew = grow(p, shorter, most) || grow(p, !shorter, most);
     }
     for (int axis = 0; axis < p->rank; axis++)
@@ -140,7 +145,7 @@ static void choose_overlap(planner *p, int64_t origin, int sector) {
     int64_t length = line_pitch(p) * p->extent[axis],
             overlap = ops_divide_up(sector - 1, line_pitch(p));
     plan->sector = is_multiple_throughout(p, 0, origin, length, sector) ? 0 : sector;
-    if (plan->sector && length >= KNOB("HALO", 3) * sector && 2 * overlap <= p->extent[axis] &&
+    if (plan->sector && length >= 3 * (int64_t)sector && 2 * overlap <= p->extent[axis] &&
         p->extent[axis] + overlap < p->axes[axis].extent) {
         p->overlap = overlap;
         p->extent[axis] += overlap;
@@ -188,7 +193,7 @@ static int count_conflicts(const tile_plan *plan) {
     const tile_key *key = &plan->key;
     int64_t vectors = ops_max(ops_axes_count(&plan->line) / key->lanes, 1);
     int banks = tile_banks(key), passes = 0;
-    for (int warp = 0; warp < 4; warp++) {
+    for (int warp = 0; warp < WARPS_TRIED; warp++) {
         int64_t words[BANKS];
         int depth[BANKS] = {0}, deepest = 0;
         for (int thread = 0; thread < banks; thread++) {
@@ -218,7 +223,7 @@ static void choose_padding(planner *p, bool search) {
             plan->rows.at[0].to * plan->key.lanes / plan->key.word % 2 == 0;
     lay_out(p);
     int fewest = search ? count_conflicts(plan) : 0;
-    for (int which = 0; which <= ops_min(plan->rows.rank, 3) && fewest > 4; which++) {
+    for (int which = 0; which <= ops_min(plan->rows.rank, 3) && fewest > WARPS_TRIED; which++) {
         int best = p->padding[which];
         for (p->padding[which] = 0; p->padding[which] < (which < 2 ? 4 : 8); p->padding[which]++) {
             lay_out(p);
@@ -230,7 +235,7 @@ static void choose_padding(planner *p, bool search) {
     }
     lay_out(p);
     // A swizzle costs instructions, so it must save several passes.
-    plan->key.swizzled = fewest > KNOB("SWIZZLE", 8);
+    plan->key.swizzled = fewest > 2 * WARPS_TRIED;
     plan->key.swizzled = plan->key.swizzled && 3 * count_conflicts(plan) <= 2 * fewest;
 }
 
@@ -289,26 +294,24 @@ static bool suits_rows(const planner *p, const map_job *job) {
         return true;
     int64_t run = p->axes[0].extent, bytes = run * (int64_t)size;
     return p->orders[1][0] == 0 &&
-           (bytes >= KNOB("LONG_RUN", LONG_RUN) ||
-            (bytes % KNOB("SECTORS", SECTORS) == 0 &&
+           (bytes >= LONG_RUN ||
+            (bytes % SECTORS == 0 &&
              ((uintptr_t)job->data[0] | (uintptr_t)job->data[1]) % (SECTORS / 2) == 0) ||
             stride_of(p, p->orders[1][1], 1) != run);
 }
 
 static tile_key choose_widths(const wf_device_info *device, const map_job *job) {
     int from = (int)wf_type_size(job->types[1]), to = (int)wf_type_size(job->types[0]);
-    int chunk = device->is_gpu ? KNOB("CHUNK", 8) : OPS_WIDE_BYTES,
-        bytes = (int)ops_max(chunk, from);
+    int chunk = (int)ops_max(device->is_gpu ? ACCESS_BYTES : OPS_WIDE_BYTES, from);
     return (tile_key){
         .from = job->types[1],
         .to = job->types[0],
-        .threads = device->is_gpu ? KNOB("THREADS", 512) : 1,
-        .batch = device->is_gpu ? KNOB("FLIGHT", 32) / bytes : 1,
-        .chunk = bytes / from,
+        .threads = device->is_gpu ? THREADS : 1,
+        .batch = device->is_gpu ? BYTES_IN_FLIGHT / chunk : 1,
+        .chunk = chunk / from,
         .word = (int)ops_max((device->is_gpu ? BANK_BYTES : chunk) / from, 1),
-        .lanes = (int)ops_max((device->is_gpu ? KNOB("STORE", BANK_BYTES) : 8) / to, 1),
-        .blocks_per_core = KNOB("BLOCKS", 4),
-        .unrolled = KNOB("UNROLL", 2),
+        .lanes = (int)ops_max(ACCESS_BYTES / to, 1),
+        .blocks_per_core = (int)ops_max(device->threads_per_core / THREADS, 1),
     };
 }
 
@@ -322,29 +325,39 @@ static bool fits(const wf_device_info *device, const tile_plan *plan) {
            ops_room(plan->key.from, plan->shared) + tables + 64 <= device->shared_bytes;
 }
 
-bool plan_tiles(const wf_device_info *device, const map_job *job, tile_plan *plan) {
-    planner p = {.plan = plan, .axes = job->axes, .rank = job->rank};
-    int64_t size = (int64_t)wf_type_size(job->types[1]), bytes = map_count(job) * size;
-    if (bytes < SMALLEST_JOB)
-        return false;
-    sort_axes(&p);
-    if (suits_rows(&p, job))
-        return false;
+static void plan_tile(planner *p, const wf_device_info *device, const map_job *job, int64_t bytes) {
+    tile_plan *plan = p->plan;
+    int64_t size = (int64_t)wf_type_size(job->types[1]);
     *plan = (tile_plan){.key = choose_widths(device, job)};
-    // Small jobs get small tiles, so that every core has some.
-    int64_t tile = ops_power_below(ops_max(bytes / (4 * (int64_t)device->cores), 4096));
-    choose_extents(&p, ops_min(tile, KNOB("TILE", TILE_BYTES)) / size);
-    choose_line(&p);
-    int sector =
-        device->is_gpu ? KNOB("SECTOR", SECTOR_BYTES) / (int)wf_type_size(job->types[0]) : 1;
-    choose_overlap(&p, map_span_of(job, 0).origin, (int)ops_max(sector, plan->key.lanes));
-    choose_period(&p);
-    choose_rows(&p, map_span_of(job, 1).origin);
-    choose_padding(&p, device->is_gpu && bytes >= WORTH_A_SEARCH);
-    choose_grid(&p);
+    choose_extents(p, bytes / size);
+    choose_line(p);
+    int sector = device->is_gpu ? SECTOR_BYTES / (int)wf_type_size(job->types[0]) : 1;
+    choose_overlap(p, map_span_of(job, 0).origin, (int)ops_max(sector, plan->key.lanes));
+    choose_period(p);
+    choose_rows(p, map_span_of(job, 1).origin);
+    choose_padding(p, device->is_gpu && map_count(job) * size >= WORTH_A_SEARCH);
+    choose_grid(p);
     plan->key.grid_rank = plan->grid.rank;
     plan->key.row_rank = plan->rows.rank;
     plan->key.line_rank = plan->line.rank;
     plan->key.lines_rank = plan->lines.rank;
-    return fits(device, plan);
+}
+
+bool plan_tiles(const wf_device_info *device, const map_job *job, tile_plan *plan) {
+    planner fresh = {.plan = plan, .axes = job->axes, .rank = job->rank};
+    int64_t bytes = (int64_t)ops_bytes(job->types[1], map_count(job));
+    if (bytes < SMALLEST_JOB)
+        return false;
+    sort_axes(&fresh);
+    if (suits_rows(&fresh, job))
+        return false;
+    // Small jobs get small tiles, so that every core has some.
+    int64_t tile = ops_power_below(ops_max(bytes / (4 * (int64_t)device->cores), SMALLEST_TILE));
+    for (tile = ops_min(tile, LARGEST_TILE); tile >= SMALLEST_TILE; tile /= 2) {
+        planner p = fresh;
+        plan_tile(&p, device, job, tile);
+        if (fits(device, plan))
+            return true;
+    }
+    return false;
 }

@@ -29,9 +29,9 @@ typedef struct mover {
 // of a sector.
 enum { TILE_AND_OFFSETS, FIRST_VECTOR, SLOT_ZERO, VECTOR_END, LINE_FIELDS };
 
-// The block's threads take turns.
-#define EACH_OF(m, i, count, unrolled) \
-    wf_unroll((m)->k, unrolled);       \
+// The block's threads take turns. They are too many to gain from unrolling.
+#define EACH_OF(m, i, count) \
+    wf_unroll((m)->k, 1);    \
     WF_FOR((m)->k, i, wf_thread_id((m)->k), count, (m)->key->threads)
 
 static wf_value index_parameter(wf_kernel *k, const char *name) {
@@ -116,16 +116,16 @@ static void fill_tables(mover *m) {
     ops_walk line = ops_declare_walk(k, "line", m->key->line_rank);
     ops_walk lines = ops_declare_walk(k, "lines", m->key->lines_rank);
     wf_value skew = index_parameter(k, "skew");
-    EACH_OF(m, row, m->row_count, 1) {
+    EACH_OF(m, row, m->row_count) {
         ops_place place = ops_locate(&rows, (ops_place){m->corner.from, m->shared_origin}, row);
         wf_store(m->row_places, row,
                  wf_construct(WF_VALUES(place.from, skewed(m, &rows, row, skew, place.to))));
     }
-    EACH_OF(m, i, m->line_count, 1)
+    EACH_OF(m, i, m->line_count)
         wf_store(
             m->line_places, i,
             describe_line(m, ops_locate(&lines, (ops_place){m->shared_origin, m->corner.to}, i)));
-    EACH_OF(m, i, wf_mul(m->room, lanes), 1) {
+    EACH_OF(m, i, wf_mul(m->room, lanes)) {
         wf_value offset = ops_locate(&line, (ops_place){wf_int(0), wf_int(0)}, i).from;
         offset = wf_cast(skewed(m, &line, i, skew, offset), WF_U16);
         for (int head = 0; head < lanes; head++)
@@ -161,7 +161,7 @@ static void read_chunks(const mover *m) {
 
 // For the tiles at the tensor's two ends, whose chunks would reach outside it.
 static void read_elements(const mover *m) {
-    EACH_OF(m, step, wf_mul(m->row_count, m->row_length), 1) {
+    EACH_OF(m, step, wf_mul(m->row_count, m->row_length)) {
         wf_value column, row = wf_load(m->row_places, wf_divmod(step, m->row_length, &column));
         wf_store(m->tile, swizzled(m, wf_add(wf_extract(row, 1), column), 1),
                  wf_load(m->from, wf_add(wf_extract(row, 0), column)));
@@ -196,7 +196,7 @@ static wf_value gather(const mover *m, wf_value line, wf_value vector) {
 }
 
 static void write_vectors(const mover *m) {
-    EACH_OF(m, step, wf_mul(m->line_count, m->slots.value), m->key->unrolled) {
+    EACH_OF(m, step, wf_mul(m->line_count, m->slots.value)) {
         wf_value slot, line = wf_load(m->line_places, divide(step, m->slots, &slot));
         wf_value vector = wf_add(wf_extract(line, SLOT_ZERO), slot);
         WF_IF(m->k, wf_lt(wf_cast(vector, WF_U32), wf_cast(wf_extract(line, VECTOR_END), WF_U32)))
@@ -210,7 +210,7 @@ static void write_vectors(const mover *m) {
 static void write_ends(const mover *m) {
     int lanes = m->key->lanes;
     wf_value any = wf_and(wf_gt(m->heads, 1), wf_or(m->opens, m->closes));
-    EACH_OF(m, step, wf_select(any, wf_mul(m->line_count, 2 * lanes), 0), 1) {
+    EACH_OF(m, step, wf_select(any, wf_mul(m->line_count, 2 * lanes), 0)) {
         wf_value line = wf_load(m->line_places, ops_vector_index(step, 2 * lanes));
         wf_value head = wf_div(table_of(m, line), m->room);
         wf_value at_tail = wf_ne(wf_and(step, lanes), 0), lane = wf_and(step, lanes - 1);

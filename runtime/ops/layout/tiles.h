@@ -15,7 +15,7 @@
 
 typedef struct tile_key {
     wf_type from, to;
-    int threads, batch, unrolled;
+    int threads, batch;
     int chunk, word; // elements in a load, and in a store to shared memory
     int lanes;       // elements in a store to the output
     int grid_rank, row_rank, line_rank, lines_rank;
