@@ -103,3 +103,29 @@ wf_value ops_part(wf_value vector, int part, int parts) {
         lanes[lane] = part * width + lane;
     return wf_swizzle(vector, lanes, width);
 }
+
+wf_value ops_stage(wf_value tile, wf_value buffer, wf_value start, wf_value count, int threads,
+                   int batch) {
+    enum { MOST_BATCH = 8 };
+    wf_kernel *k = wf_kernel_of(tile);
+    int lanes = OPS_WIDE_BYTES / (int)wf_type_size(wf_type_of(buffer));
+    wf_value vectors = ops_vectors(buffer, lanes), first = ops_vector_index(start, lanes),
+             loaded[MOST_BATCH];
+    wf_value end = wf_add(start, count), origin = wf_mul(first, lanes);
+    wf_value whole =
+        wf_sub(wf_min(ops_vector_index(wf_add(end, lanes - 1), lanes), wf_len(vectors)), first);
+    wf_unroll(k, 1);
+    WF_FOR(k, at, wf_thread_id(k), whole, threads * batch) {
+        for (int i = 0; i < batch; i++)
+            loaded[i] =
+                wf_load(vectors, wf_add(first, wf_min(wf_add(at, i * threads), wf_sub(whole, 1))));
+        for (int i = 0; i < batch; i++)
+            WF_IF(k, wf_lt(wf_add(at, i * threads), whole))
+                wf_store(ops_vectors(tile, lanes), wf_add(at, i * threads), loaded[i]);
+    }
+    // The buffer may end inside a vector.
+    wf_unroll(k, 1);
+    WF_FOR(k, at, ops_flatten(whole, wf_int(lanes), wf_thread_id(k)), wf_sub(end, origin), threads)
+        wf_store(tile, at, wf_load(buffer, wf_add(origin, at)));
+    return origin;
+}

@@ -10,6 +10,8 @@ enum {
     OPS_MAX_BLOCKS_Y = 65535, // of a launch, on its second axis
 };
 
+typedef wf_value (*ops_builder)(const wf_value *elements, const wf_value *numbers);
+
 // Returns from the caller if the call fails.
 #define OPS_TRY(call)               \
     do {                            \
@@ -127,6 +129,12 @@ static inline wf_value ops_join(const wf_value *elements, int count) {
 }
 
 wf_value ops_part(wf_value vector, int part, int parts);
+
+// Has the block copy `count` elements of a buffer, from `start` on, into shared memory by 16-byte
+// vectors, `batch` at a time for each thread. The tile needs room for each vector that they touch.
+// Returns the element that lands at the tile's start.
+wf_value ops_stage(wf_value tile, wf_value buffer, wf_value start, wf_value count, int threads,
+                   int batch);
 
 // The element if `wanted`, else 0 with no access.
 wf_value ops_load_if(wf_value wanted, wf_value buffer, wf_value index);

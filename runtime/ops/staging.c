@@ -1,11 +1,18 @@
 #include "runtime/ops/staging.h"
 
-// Copying the output is enough for all inputs that overlap it to be read first.
+static bool is_output(const ops_operands *operands, int position) {
+    return (operands->more_outputs | 1) >> position & 1;
+}
+
+// Copying an output is enough for all inputs that overlap it to be read first.
 static bool needs_copy(const ops_operands *operands, int position) {
-    if (!operands->any_strides && !wf_tensor_is_contiguous(operands->at[position]))
+    const wf_tensor *own = operands->at[position];
+    if ((!operands->any_strides || operands->contiguous >> position & 1) &&
+        !wf_tensor_is_contiguous(own))
         return true;
-    for (int input = 1; position == 0 && input < OPS_MAX_OPERANDS; input++)
-        if (operands->at[input] && wf_tensors_overlap(operands->at[0], operands->at[input]))
+    for (int other = 0; is_output(operands, position) && other < OPS_MAX_OPERANDS; other++)
+        if (other != position && operands->at[other] &&
+            wf_tensors_overlap(own, operands->at[other]))
             return true;
     return false;
 }
@@ -27,12 +34,11 @@ static wf_status run_from(int position, wf_stream *stream, const ops_operands *o
     ops_operands staged = *operands;
     staged.at[position] = &copy;
 
-    bool is_output = position == 0;
-    wf_status status =
-        !is_output || operands->updates ? wf_op_copy(stream, &copy, original) : WF_OK;
+    bool written = is_output(operands, position);
+    wf_status status = !written || operands->updates ? wf_op_copy(stream, &copy, original) : WF_OK;
     if (status == WF_OK)
         status = run_from(position + 1, stream, &staged, body, context);
-    if (status == WF_OK && is_output)
+    if (status == WF_OK && written)
         status = wf_op_copy(stream, original, &copy);
     wf_scratch_end(stream, &scratch);
     return status;

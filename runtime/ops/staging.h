@@ -11,6 +11,9 @@ typedef struct ops_operands {
     const wf_tensor *at[OPS_MAX_OPERANDS];
     bool updates;     // the output is read too
     bool any_strides; // only overlap calls for a copy
+    // A bit for each position:
+    unsigned contiguous;   // it must be, even with any_strides
+    unsigned more_outputs; // it is no input, but an output like the first
 } ops_operands;
 
 typedef wf_status (*ops_body)(wf_stream *stream, const wf_tensor *const *operands,

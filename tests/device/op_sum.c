@@ -1,5 +1,4 @@
 // wf_op_sum, and the engine of reductions under it.
-#include "runtime/ops/reduce/reduce.h"
 #include "samples.h"
 
 #include <math.h>
@@ -191,8 +190,8 @@ static wf_value moment_finish(wf_value state, wf_value count) {
 }
 
 START_TEST(a_reducer_may_have_a_struct_and_use_positions) {
-    static const ops_reducer moment = {"moment", moment_start, moment_step, moment_merge,
-                                       moment_finish};
+    static const wf_reducer moment = {"moment",     moment_start,  moment_step,
+                                      moment_merge, moment_finish, WF_POSITIONAL};
     enum { LONG = 40003 };
     int axis = _i;
     int64_t others = 4 - axis, shape[2] = {others, others};
@@ -204,7 +203,7 @@ START_TEST(a_reducer_may_have_a_struct_and_use_positions) {
         int64_t place[2] = {i / shape[1], i % shape[1]};
         expected[place[1 - axis]] += numbers[i] * (double)(place[axis] - 1);
     }
-    assert_ok(ops_reduce(stream, &moment, &out, &x, WF_AXES(axis)));
+    assert_ok(wf_op_reduce(stream, &out, &x, WF_AXES(axis), &(wf_reduction){.reducer = &moment}));
     assert_numbers(&out, expected, 0);
 }
 END_TEST

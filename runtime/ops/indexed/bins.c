@@ -16,7 +16,7 @@ enum {
 
 typedef struct bins_key {
     index_key index;
-    const ops_reducer *reducer;
+    const wf_reducer *reducer;
     wf_type type;
     uint16_t row_bits;
     uint16_t split; // there is more than one part
@@ -150,7 +150,8 @@ wf_status indexed_update_by_bins(const indexed_problem *p) {
     partials.data = scratch.memory;
     wf_status status = launch_bins(p, part_size, ops_memory(&partials));
     if (status == WF_OK)
-        status = ops_reduce(p->stream, p->reducer, &x, &partials, WF_AXES(0));
+        status = wf_op_reduce(p->stream, &x, &partials, WF_AXES(0),
+                              &(wf_reduction){.reducer = p->reducer});
     wf_scratch_end(p->stream, &scratch);
     return status;
 }

@@ -20,7 +20,7 @@ typedef struct indexed_problem {
     int64_t outer, extent, count, inner;
     index_key index;
     // How updates combine. Its state is a plain value, and only `start` and `merge` matter.
-    const ops_reducer *reducer;
+    const wf_reducer *reducer;
 } indexed_problem;
 
 // Checks that the tensors fit together, given that each is sound, and makes `axis` positive.
@@ -76,7 +76,7 @@ wf_status indexed_group(const indexed_problem *problem, char *memory, indexed_gr
 // Strategies for updates
 
 // An element or vector of x after `total`, which has the accumulator's type, has been merged in.
-static inline wf_value indexed_updated(const ops_reducer *reducer, wf_value old, wf_value total) {
+static inline wf_value indexed_updated(const wf_reducer *reducer, wf_value old, wf_value total) {
     return wf_cast(reducer->merge(wf_cast(old, wf_type_of(total)), total), wf_type_of(old));
 }
 

@@ -15,7 +15,7 @@ enum {
 };
 
 typedef struct runs_key {
-    const ops_reducer *reducer;
+    const wf_reducer *reducer;
     wf_type type, word;
     int lanes;
     int carried; // the updates are carries: in grouped order, and of the accumulator's type

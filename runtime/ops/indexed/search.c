@@ -10,7 +10,7 @@ enum {
 
 typedef struct search_key {
     index_key index;
-    const ops_reducer *reducer;
+    const wf_reducer *reducer;
     wf_type type;
     int lanes;
 } search_key;

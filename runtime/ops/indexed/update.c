@@ -4,7 +4,7 @@
 
 typedef struct request {
     const char *op;
-    const ops_reducer *reducer;
+    const wf_reducer *reducer;
     int axis;
 } request;
 
@@ -35,5 +35,6 @@ static wf_status update(wf_stream *stream, request wanted, const wf_tensor *x,
 
 wf_status wf_op_select_add(wf_stream *stream, const wf_tensor *x, int axis,
                            const wf_tensor *indices, const wf_tensor *values) {
-    return update(stream, (request){"select_add", &ops_sum, axis}, x, indices, values);
+    return update(stream, (request){"select_add", wf_reducer_named("sum"), axis}, x, indices,
+                  values);
 }

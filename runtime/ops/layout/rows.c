@@ -10,7 +10,7 @@ enum { BYTES_IN_FLIGHT = 32, MOST_BATCH = 4, MOST_GATHERED = 8 };
 typedef enum reading { AS_VECTOR, SIDE_BY_SIDE, STRIDED, REPEATED } reading;
 
 typedef struct rows_key {
-    wf_value (*function)(const wf_value *elements, const wf_value *numbers);
+    ops_builder function;
     wf_type types[MAP_OPERANDS];
     reading readings[MAP_OPERANDS];
     int operands, rank, lanes, batch;

@@ -1,174 +1,61 @@
-// The kernel of every reduction; plan.h says how it shares out the work.
-#include "runtime/ops/reduce/plan.h"
+// How the threads and blocks of a reduction find their work and merge it.
+#include "runtime/ops/reduce/engine.h"
 
 #include <stdio.h>
 
-typedef struct engine {
-    const reduce_key *key;
-    const ops_reducer *reducer;
-    wf_kernel *k;
-    // The parameters.
-    wf_value x, out;
-    ops_place origin;
-    ops_walk kept, reduced;
-    wf_value outputs, steps, count, team, teams, part_steps;
-    wf_value tickets;  // for each tile, the number of its parts that are done
-    wf_value partials; // [part, output] states
-    // This thread's work.
-    wf_value member, output;
-    wf_value live;   // false for the teams past the last output
-    ops_place place; // of the first step and of the result, in elements
-    wf_value head;   // elements of a ragged row before its first step
-} engine;
-
-// States
-
-enum { MAX_FIELDS = 16 };
-
-typedef wf_value (*field_function)(wf_value field, int number);
-
-// Applies a function to a plain state, or to each field of a struct.
-static wf_value map_fields(field_function apply, wf_value state, int number) {
-    int count = wf_field_count(state);
-    wf_value fields[MAX_FIELDS];
-    for (int i = 0; i < count; i++)
-        fields[i] = map_fields(apply, wf_extract(state, i), number);
-    return count ? wf_struct(fields, count) : apply(state, number);
-}
-
-static wf_value empty_state(const engine *e, int lanes) {
-    return map_fields(ops_spread, e->reducer->start(e->k, e->key->accumulator), lanes);
-}
-
-static wf_value take_lane(wf_value vector, int lane) {
-    return wf_extract(vector, lane);
-}
-
-// The scalar state of some neighbouring lanes, merged as a tree.
-static wf_value merge_lanes(const engine *e, wf_value state, int first, int lanes) {
-    if (lanes == 1)
-        return map_fields(take_lane, state, first);
-    wf_value low = merge_lanes(e, state, first, lanes / 2);
-    return e->reducer->merge(low, merge_lanes(e, state, first + lanes / 2, lanes / 2));
-}
-
-static int result_lanes(const reduce_key *key) {
-    return key->across ? key->lanes : 1;
-}
-
-// One thread's share
-
-// A row of things to fold into a state: the input, or the states of the parts.
-typedef struct sequence {
-    wf_value (*read)(const engine *e, wf_value step);
-    wf_value (*absorb)(const engine *e, wf_value state, wf_value item, wf_value step);
-} sequence;
-
-static wf_value read_input(const engine *e, wf_value step) {
-    wf_value element = wf_add(ops_locate(&e->reduced, e->place, step).from, e->head);
-    return wf_load(ops_vectors(e->x, e->key->lanes), ops_vector_index(element, e->key->lanes));
-}
-
-static wf_value absorb_input(const engine *e, wf_value state, wf_value item, wf_value step) {
-    int lanes = e->key->lanes;
-    wf_value positions[WF_MAX_LANES] = {0};
-    for (int lane = 0; lane < lanes; lane++)
-        positions[lane] =
-            e->key->across ? step : wf_add(wf_mul(step, lanes), wf_add(e->head, lane));
-    return e->reducer->step(state, wf_cast(item, e->key->accumulator),
-                            lanes > 1 ? wf_construct(positions, lanes) : positions[0]);
-}
-
-static wf_value read_part(const engine *e, wf_value part) {
-    return wf_load(e->partials, ops_flatten(part, e->outputs, e->output));
-}
-
-static wf_value absorb_part(const engine *e, wf_value state, wf_value item, wf_value part) {
-    (void)part;
-    return e->reducer->merge(state, item);
-}
-
-static const sequence input = {read_input, absorb_input}, parts = {read_part, absorb_part};
-
-// Reads all before it uses any, so that the loads overlap. Given an `end`, steps from there on read
-// the first again and change nothing.
-static void fold_batch(const engine *e, sequence row, wf_var state, wf_value first, int size,
-                       const wf_value *end) {
-    wf_value steps[REDUCE_BATCH], items[REDUCE_BATCH];
-    for (int i = 0; i < size; i++) {
-        steps[i] = wf_add(first, wf_mul(e->team, i));
-        items[i] = row.read(e, end ? wf_select(wf_lt(steps[i], *end), steps[i], first) : steps[i]);
+// Members swap states with ever closer lanes of their warp, from `lanes` apart.
+static wf_value merge_in_warp(const engine *e, wf_value own, wf_value lanes) {
+    wf_var states = wf_var_of(own), distance = wf_var_of(wf_shr(lanes, 1));
+    WF_WHILE(e->k, wf_gt(wf_get(distance), 0)) {
+        wf_set(states,
+               merge_states(e, wf_get(states), wf_shuffle_xor(wf_get(states), wf_get(distance))));
+        wf_set(distance, wf_shr(wf_get(distance), 1));
     }
-    for (int i = 0; i < size; i++) {
-        wf_value next = row.absorb(e, wf_get(state), items[i], steps[i]);
-        wf_set(state, end ? wf_select(wf_lt(steps[i], *end), next, wf_get(state)) : next);
-    }
+    return wf_get(states);
 }
 
-// The state of this member's turns among the steps from `start` to `end`.
-static wf_value fold(const engine *e, sequence row, int lanes, wf_value start, wf_value end) {
-    wf_var state = wf_var_of(empty_state(e, lanes));
-    wf_var step = wf_var_of(wf_select(e->live, wf_add(start, e->member), end));
-    wf_value whole_batches_end = wf_sub(end, wf_mul(e->team, REDUCE_BATCH - 1));
-    WF_WHILE(e->k, wf_lt(wf_get(step), whole_batches_end)) {
-        fold_batch(e, row, state, wf_get(step), REDUCE_BATCH, NULL);
-        wf_set(step, wf_add(wf_get(step), wf_mul(e->team, REDUCE_BATCH)));
-    }
-    WF_IF(e->k, wf_lt(wf_get(step), end))
-        fold_batch(e, row, state, wf_get(step), REDUCE_BATCH - 1, &end);
-    return wf_get(state);
-}
-
-// Adds the elements of a ragged row that lie before and after its whole vectors.
-static wf_value fold_edges(const engine *e, wf_value middle) {
-    wf_var state = wf_var_of(middle);
-    wf_value covered = wf_mul(e->steps, e->key->lanes);
-    wf_value mine = wf_and(e->live, wf_eq(wf_block_id_on(e->k, 1), 0));
-    WF_FOR(e->k, edge, e->member, wf_select(mine, wf_sub(e->count, covered), 0), e->team) {
-        wf_value position = wf_select(wf_lt(edge, e->head), edge, wf_add(edge, covered));
-        wf_value element = wf_load(e->x, wf_add(e->place.from, position));
-        wf_set(state,
-               e->reducer->step(wf_get(state), wf_cast(element, e->key->accumulator), position));
-    }
-    return wf_get(state);
-}
-
-static wf_value fold_part(const engine *e) {
-    const reduce_key *key = e->key;
-    wf_value start = wf_mul(wf_block_id_on(e->k, 1), e->part_steps);
-    wf_value end = wf_add(start, wf_min(e->part_steps, wf_sub(e->steps, start)));
-    wf_value state = fold(e, input, key->lanes, start, end);
-    if (key->lanes > result_lanes(key))
-        state = merge_lanes(e, state, 0, key->lanes);
-    return key->ragged ? fold_edges(e, state) : state;
-}
-
-// Between threads
-
-// Members swap states with partners ever closer: through shared memory, then within their warp.
-static wf_value merge_team(const engine *e, wf_value own) {
-    if (!e->key->teams)
-        return own;
+// For a team of a power of two of neighbouring threads.
+static wf_value merge_neighbours(const engine *e, wf_value own) {
     wf_kernel *k = e->k;
-    wf_value thread = wf_thread_id(k);
-    wf_value mailboxes = wf_shared_like(own, "mailboxes", e->key->threads);
-    wf_value pitch = e->key->across ? e->teams : wf_constant(k, WF_INDEX, 1);
-    wf_var state = wf_var_of(own);
-    wf_var distance = wf_var_of(wf_shr(wf_mul(e->team, pitch), 1));
-    WF_WHILE(k, wf_ge(wf_get(distance), wf_max(pitch, wf_warp_size(k)))) {
-        wf_store(mailboxes, thread, wf_get(state));
+    wf_value warp = wf_warp_size(k), totals = wf_shared_like(own, "totals", e->key->threads / 32);
+    wf_var states = wf_var_of(merge_in_warp(e, own, wf_min(e->team, warp)));
+    if (e->key->strategy == STAGED) // whose teams are never larger
+        return wf_get(states);
+    WF_IF(k, wf_gt(e->team, warp)) {
+        wf_value warps = wf_div(e->team, warp), mask = wf_sub(warps, 1);
+        WF_IF(k, wf_eq(wf_lane_id(k), 0))
+            wf_store(totals, wf_warp_id(k), wf_get(states));
         wf_barrier(k);
-        wf_value other = wf_load(mailboxes, wf_xor(thread, wf_get(distance)));
+        wf_value other = wf_xor(wf_warp_id(k), wf_and(wf_lane_id(k), mask));
+        wf_set(states, merge_in_warp(e, wf_load(totals, other), warps));
+    }
+    return wf_get(states);
+}
+
+// For any team: its upper half hands its states to the lower, until one member is left.
+static wf_value merge_by_halves(const engine *e, wf_value own) {
+    wf_kernel *k = e->k;
+    wf_value thread = wf_thread_id(k),
+             mailboxes = wf_shared_like(own, "mailboxes", e->key->threads);
+    wf_var states = wf_var_of(own), members = wf_var_of(e->team);
+    WF_WHILE(k, wf_gt(wf_get(members), 1)) {
+        wf_value count = wf_get(members), kept = wf_shr(wf_add(count, 1), 1);
+        WF_IF(k, wf_and(wf_ge(e->member, kept), wf_lt(e->member, count)))
+            wf_store(mailboxes, thread, wf_get(states));
         wf_barrier(k);
-        wf_set(state, e->reducer->merge(wf_get(state), other));
-        wf_set(distance, wf_shr(wf_get(distance), 1));
+        WF_IF(k, wf_and(e->live, wf_lt(e->member, wf_sub(count, kept))))
+            wf_set(states, merge_states(e, wf_get(states),
+                                        wf_load(mailboxes, ops_flatten(kept, e->side, thread))));
+        wf_set(members, kept);
     }
-    WF_WHILE(k, wf_ge(wf_get(distance), pitch)) {
-        wf_value other = wf_shuffle_xor(wf_get(state), wf_get(distance));
-        wf_set(state, e->reducer->merge(wf_get(state), other));
-        wf_set(distance, wf_shr(wf_get(distance), 1));
-    }
-    return wf_get(state);
+    return wf_get(states);
+}
+
+// Leaves the team's states with its first member.
+static wf_value merge_team(const engine *e, wf_value own) {
+    if (!e->key->is_gpu)
+        return own;
+    return e->key->strategy == ACROSS ? merge_by_halves(e, own) : merge_neighbours(e, own);
 }
 
 // Whether every other part of this block's outputs is already stored. No block ever waits.
@@ -177,14 +64,11 @@ static wf_value arrives_last(const engine *e) {
     wf_value last = wf_shared(k, "last", WF_BOOL, 1), tile = wf_block_id(k);
     wf_barrier(k);
     WF_IF(k, wf_eq(wf_thread_id(k), 0)) {
-        wf_fence(k, WF_RELEASE);
-        wf_value ticket = wf_atomic_add(e->tickets, tile, 1);
+        wf_value ticket = wf_atomic_add(wf_with(e->tickets, WF_ACQUIRE | WF_RELEASE), tile, 1);
         wf_value is_last = wf_eq(wf_cast(ticket, WF_INDEX), wf_sub(wf_block_count_on(k, 1), 1));
         wf_store(last, 0, is_last);
-        WF_IF(k, is_last) {
-            wf_fence(k, WF_ACQUIRE);
+        WF_IF(k, is_last)
             wf_atomic_store(e->tickets, tile, 0);
-        }
     }
     wf_barrier(k);
     return wf_load(last, 0);
@@ -194,115 +78,181 @@ static wf_value leads_team(const engine *e) {
     return wf_and(e->live, wf_eq(e->member, 0));
 }
 
-static void store_result(const engine *e, wf_value state) {
-    int lanes = result_lanes(e->key);
-    WF_IF(e->k, leads_team(e))
-        wf_store(ops_vectors(e->out, lanes), ops_vector_index(e->place.to, lanes),
-                 wf_cast(e->reducer->finish(state, e->count), e->key->output));
+static wf_value result_of(const engine *e, wf_value state, int which) {
+    wf_value result = e->reducer->finish ? e->reducer->finish(state, e->count) : state;
+    int given = (int)ops_max(wf_field_count(result), 1), wanted = e->key->outputs[1] ? 2 : 1;
+    if (given != wanted)
+        wf_kernel_reject(e->k, "reducer '%s' gives %d result%s, but there %s", e->reducer->name,
+                         given, given > 1 ? "s" : "",
+                         wanted > 1 ? "is a second output" : "is only one output");
+    result = wf_field_count(result) ? wf_extract(result, which) : result;
+    return wf_cast(e->key->after && !which ? e->key->after(&result, e->after) : result,
+                   e->key->outputs[which]);
 }
 
-// The whole
+static void store_results(const engine *e, wf_value states) {
+    int lanes = states_of(e->key);
+    WF_IF(e->k, leads_team(e)) {
+        for (int which = 0; which < 2 && e->key->outputs[which]; which++) {
+            wf_value results[WF_MAX_LANES];
+            for (int lane = 0; lane < lanes; lane++)
+                results[lane] = result_of(e, wf_extract(states, lane), which);
+            if (e->key->aligned)
+                wf_store(ops_vectors(e->outs[which], lanes), ops_vector_index(e->place.to, lanes),
+                         ops_join(results, lanes));
+            for (int lane = 0; lane < lanes && !e->key->aligned; lane++)
+                wf_store(e->outs[which], wf_add(e->place.to, lane), results[lane]);
+        }
+    }
+}
 
-static wf_value declare_partials(wf_value field, int lanes) {
-    wf_kernel *k = wf_kernel_of(field);
+// Where a row's width is no multiple of the lanes, its last step moves back to end with it.
+static void find_output(engine *e, wf_value within_tile) {
+    e->output = ops_flatten(wf_block_id(e->k), e->tile, within_tile);
+    e->live = wf_and(wf_lt(within_tile, e->tile), wf_lt(e->output, e->outputs));
+    wf_value output = wf_select(e->live, e->output, 0);
+    e->place = ops_locate(&e->kept, e->origin, output);
+    if (e->key->aligned || states_of(e->key) == 1)
+        return;
+    wf_value column =
+        wf_mul(e->kept.rank > 1 ? wf_rem(output, e->kept.extent[0]) : output, e->key->lanes);
+    wf_value excess = wf_max(wf_sub(column, e->last_column), 0);
+    e->place = (ops_place){wf_sub(e->place.from, excess), wf_sub(e->place.to, excess)};
+}
+
+static void reduce_from_memory(engine *e) {
+    wf_kernel *k = e->k;
+    wf_value side,
+        outer = wf_divmod(wf_divmod(wf_thread_id(k), e->side, &side), e->team, &e->member);
+    find_output(e, ops_flatten(outer, e->side, side));
+    wf_var states = wf_var_of(merge_team(e, fold_part(e))), done = wf_var_new(k, WF_BOOL, true);
+    WF_IF(k, wf_gt(wf_block_count_on(k, 1), 1)) {
+        wf_value first =
+            wf_mul(ops_flatten(wf_block_id_on(k, 1), e->outputs, e->output), states_of(e->key));
+        WF_IF(k, leads_team(e))
+            for (int i = 0; i < states_of(e->key); i++)
+                wf_store(e->partials, wf_add(first, i),
+                         cast_like(wf_extract(wf_get(states), i), e->partials));
+        wf_set(done, arrives_last(e));
+        WF_IF(k, wf_get(done))
+            wf_set(states, merge_team(e, fold_partials(e)));
+    }
+    WF_IF(k, wf_get(done))
+        store_results(e, wf_get(states));
+}
+
+static void reduce_from_shared(engine *e) {
+    wf_kernel *k = e->k;
+    wf_value elements = wf_mul(wf_div(e->tile, e->slab_outputs), e->slab),
+             start = wf_mul(wf_block_id(k), elements);
+    wf_value tile = wf_shared(k, "tile", e->key->input,
+                              (int64_t)e->key->threads * REDUCE_STAGED_BATCH * e->key->lanes);
+    wf_value skipped = ops_stage(tile, e->x, start, wf_min(elements, wf_sub(wf_len(e->x), start)),
+                                 e->key->threads, REDUCE_STAGED_BATCH);
+    wf_barrier(k);
+    wf_value team = wf_divmod(wf_thread_id(k), e->team, &e->member);
+    wf_unroll(k, 1);
+    WF_FOR(k, first, 0, e->tile, wf_div(e->key->threads, e->team)) {
+        find_output(e, wf_add(first, team));
+        store_results(e, merge_team(e, fold_shared(e, tile, wf_sub(e->place.from, skipped))));
+    }
+}
+
+// A buffer for a plain state, or a struct of them for a struct.
+static wf_value declare_partials(wf_kernel *k, wf_value state) {
+    wf_value buffers[MOST_FIELDS];
+    for (int i = 0; i < wf_field_count(state); i++)
+        buffers[i] = declare_partials(k, wf_extract(state, i));
+    if (wf_field_count(state))
+        return wf_struct(buffers, wf_field_count(state));
     char name[32];
     snprintf(name, sizeof name, "partials%d", wf_parameter_count(k));
-    return wf_buffer(k, name, wf_vector(wf_type_of(field), lanes), WF_READ_WRITE);
+    return wf_buffer(k, name, wf_type_of(state) == WF_INDEX ? WF_I64 : wf_type_of(state),
+                     WF_READ_WRITE);
 }
 
 static void declare_parameters(engine *e) {
     wf_kernel *k = e->k;
-    e->x = wf_buffer(k, "x", e->key->input, WF_READ);
+    const reduce_key *key = e->key;
+    e->x = wf_buffer(k, "x", key->input, WF_READ);
     e->origin.from = wf_scalar(k, "x_origin", WF_INDEX);
-    e->out = wf_buffer(k, "out", e->key->output, WF_WRITE);
-    e->origin.to = wf_scalar(k, "out_origin", WF_INDEX);
-    e->kept = ops_declare_walk(k, "kept", e->key->kept_rank);
-    e->reduced = ops_declare_walk(k, "reduced", e->key->reduced_rank);
-    e->outputs = wf_scalar(k, "outputs", WF_INDEX);
-    e->steps = wf_scalar(k, "steps", WF_INDEX);
-    e->count = wf_scalar(k, "count", WF_INDEX);
-    e->team = wf_scalar(k, "team", WF_INDEX);
-    e->teams = wf_scalar(k, "teams", WF_INDEX);
-    e->part_steps = wf_scalar(k, "part_steps", WF_INDEX);
-    if (e->key->split) {
-        e->tickets = wf_buffer(k, "tickets", WF_U32, WF_READ_WRITE);
-        e->partials = map_fields(declare_partials, empty_state(e, 1), result_lanes(e->key));
+    for (int which = 0; which < 2 && key->outputs[which]; which++) {
+        e->outs[which] = wf_buffer(k, which ? "second" : "out", key->outputs[which], WF_WRITE);
+        e->origin.to = wf_scalar(k, which ? "second_origin" : "out_origin", WF_INDEX);
     }
-    if (!e->key->teams) {
-        e->team = wf_constant(k, WF_INDEX, 1);
-        e->teams = wf_constant(k, WF_INDEX, e->key->threads);
-    }
-}
-
-static void find_work(engine *e) {
-    wf_value thread = wf_thread_id(e->k), team_id;
-    if (e->key->across)
-        e->member = wf_divmod(thread, e->teams, &team_id);
-    else
-        team_id = wf_divmod(thread, e->team, &e->member);
-    e->output = ops_flatten(wf_block_id(e->k), e->teams, team_id);
-    e->live = wf_lt(e->output, e->outputs);
-    e->place = ops_locate(&e->kept, e->origin, wf_select(e->live, e->output, 0));
-    e->head = wf_zero(e->k, WF_INDEX);
-    if (e->key->ragged) {
-        e->head = wf_and(wf_neg(e->place.from), e->key->lanes - 1);
-        e->steps = ops_vector_index(wf_sub(e->count, e->head), e->key->lanes);
-    }
+    e->kept = ops_declare_walk(k, "kept", key->kept_rank);
+    e->reduced = ops_declare_walk(k, "reduced", key->reduced_rank);
+#define DECLARE(name) e->name = wf_scalar(k, #name, WF_INDEX)
+    DECLARE(outputs), DECLARE(steps), DECLARE(count), DECLARE(last_column), DECLARE(side);
+    DECLARE(team), DECLARE(tile), DECLARE(part_steps), DECLARE(slab), DECLARE(slab_outputs);
+    if (key->before)
+        ops_declare_numbers(k, key->outputs[0], e->before);
+    if (key->after)
+        ops_declare_numbers(k, key->outputs[0], e->after);
+    e->empty = e->reducer->start(k, wf_type_of(prepare_element(e, wf_zero(k, key->input))));
+    e->tickets = wf_buffer(k, "tickets", WF_U32, WF_READ_WRITE);
+    e->partials = declare_partials(k, e->empty);
 }
 
 static wf_kernel *build_reduction(const void *bytes) {
     const reduce_key *key = bytes;
     wf_kernel *k = ops_kernel(key->reducer->name, key->threads);
+    wf_kernel_set_blocks_per_core(k, key->blocks_per_core);
     engine e = {.key = key, .reducer = key->reducer, .k = k};
     declare_parameters(&e);
-    find_work(&e);
-
-    wf_value state = merge_team(&e, fold_part(&e));
-    if (!key->split) {
-        store_result(&e, state);
-        return k;
-    }
-    WF_IF(k, leads_team(&e))
-        wf_store(e.partials, ops_flatten(wf_block_id_on(k, 1), e.outputs, e.output), state);
-    WF_IF(k, arrives_last(&e)) {
-        state = fold(&e, parts, result_lanes(key), wf_zero(k, WF_INDEX), wf_block_count_on(k, 1));
-        store_result(&e, merge_team(&e, state));
-    }
+    if (key->strategy != ACROSS || !key->is_gpu)
+        e.side = wf_constant(k, WF_INDEX, 1);
+    if (!key->is_gpu)
+        e.team = e.side;
+    if (key->strategy == RAGGED)
+        e.reduced.stride[0].from = wf_int(key->lanes);
+    (key->strategy == STAGED ? reduce_from_shared : reduce_from_memory)(&e);
     return k;
 }
 
 // Passes the parameters that are left: the tickets, and an array for each field of the states.
-static wf_status launch_split(wf_stream *stream, wf_kernel *kernel, wf_size size,
-                              ops_arguments *arguments, int64_t states) {
+static wf_status launch_with_states(wf_stream *stream, wf_kernel *kernel, wf_size size,
+                                    ops_arguments *arguments, int64_t states) {
     int first = arguments->count + 1, count = wf_parameter_count(kernel);
     size_t bytes = 0;
     for (int i = first; i < count; i++)
         bytes += ops_room(wf_parameter_at(kernel, i).type, states);
-    wf_scratch scratch;
-    OPS_TRY(wf_scratch_begin(stream, bytes, &scratch));
+    wf_scratch scratch = {0};
+    if (states)
+        OPS_TRY(wf_scratch_begin(stream, bytes, &scratch));
     char *memory = scratch.memory;
-    arguments->at[first - 1] = wf_memory(scratch.counters, ops_bytes(WF_U32, WF_SCRATCH_COUNTERS));
+    arguments->at[first - 1] =
+        wf_memory(scratch.counters, ops_bytes(WF_U32, states ? WF_SCRATCH_COUNTERS : 0));
     for (int i = first; i < count; i++)
-        arguments->at[i] = ops_take(&memory, wf_parameter_at(kernel, i).type, states);
+        arguments->at[i] = states ? ops_take(&memory, wf_parameter_at(kernel, i).type, states)
+                                  : wf_memory(NULL, 0);
     wf_status status = wf_launch_with(stream, kernel, size, arguments->at, count);
-    wf_scratch_end(stream, &scratch);
+    if (states)
+        wf_scratch_end(stream, &scratch);
     return status;
 }
 
-wf_status ops_launch_reduction(wf_stream *stream, const reduce_plan *plan, const wf_tensor *out,
-                               const wf_tensor *x) {
+wf_status ops_launch_reduction(wf_stream *stream, const reduce_plan *plan, const wf_reduction *how,
+                               const wf_tensor *const *tensors) {
     const reduce_key *key = &plan->key;
-    wf_kernel *kernel = wf_kernel_cached(build_reduction, key, sizeof *key);
-    wf_size size = {reduce_tiles(plan) * key->threads, plan->parts, 1};
     int64_t outputs = ops_axes_count(&plan->kept);
-    ops_arguments arguments = {0};
-    ops_pass_span(&arguments, x);
-    ops_pass_span(&arguments, out);
+    ops_arguments arguments;
+    arguments.count = 0;
+    ops_pass_span(&arguments, tensors[1]);
+    ops_pass_span(&arguments, tensors[0]);
+    if (how->second)
+        ops_pass_span(&arguments, tensors[2]);
     ops_pass_axes(&arguments, &plan->kept);
     ops_pass_axes(&arguments, &plan->reduced);
     ops_pass(&arguments, WF_ARGUMENTS(outputs, ops_axes_count(&plan->reduced), plan->count,
-                                      plan->team, key->threads / plan->team, plan->part_steps));
-    if (!key->split || !kernel)
-        return wf_launch_with(stream, kernel, size, arguments.at, arguments.count);
-    return launch_split(stream, kernel, size, &arguments, plan->parts * outputs);
+                                      plan->last_column, plan->side, plan->team, plan->tile,
+                                      plan->part_steps, plan->slab, plan->slab_outputs));
+    if (key->before)
+        ops_pass_numbers(&arguments, &how->before);
+    if (key->after)
+        ops_pass_numbers(&arguments, &how->after);
+    wf_size size = {reduce_tiles(plan) * key->threads, plan->parts, 1};
+    return launch_with_states(stream, wf_kernel_cached(build_reduction, key, sizeof *key), size,
+                              &arguments,
+                              plan->parts > 1 ? plan->parts * outputs * states_of(key) : 0);
 }

@@ -1,149 +1,191 @@
-// From the arguments of a reduction to its plan.
+// Choosing a reduction's strategy from its axes and the device. Addresses play no part, so they
+// cannot change a result's bits: off a 16-byte boundary, the compiler splits the loads.
 #include "runtime/ops/reduce/plan.h"
 
-#include "runtime/ops/staging.h"
+#include <stdlib.h>
+#define KNOB(name, otherwise) (getenv(name) ? atoi(getenv(name)) : (otherwise))
 
 enum {
     WAVES = 4,             // of blocks in a split reduction, so that no core waits long for another
-    PARTS_PER_MEMBER = 48, // beyond this the last block's merge takes longer than splitting saves
-    LONGEST_CHAIN = 16384, // steps into one state, as rounding errors grow with them
-    CPU_COLUMN_CHAIN = 512, // rows that stay in cache until the next columns are read
+    PARTS_PER_MEMBER = 32, // beyond this the last block's merge takes longer than splitting saves
+    LONGEST_CHAIN = 8192,  // steps into one state, as rounding errors grow with them
+    WORD_BYTES = 4,
+    LINE_BYTES = 128,         // a warp reads well if each piece is this long
+    LONGEST_STAGED_ROW = 512, // bytes
+    CPU_COLUMN_CHAIN = 512,   // rows that stay in cache until the next columns are read
     CPU_SHORTEST_PART = 2048,
     CPU_THREADS = 64, // of a block, when outputs are many
 };
 
-typedef struct request {
-    const ops_reducer *reducer;
-    bool reduces[WF_MAX_RANK];
-} request;
-
-static void sort_axes(reduce_plan *plan, const bool *reduces, const wf_tensor *out,
-                      const wf_tensor *x) {
-    bool empty = wf_tensor_count(x) == 0;
-    for (int axis = 0, out_axis = 0; axis < x->rank; axis++) {
-        ops_axis both = {x->shape[axis], empty ? 0 : wf_tensor_stride(x, axis), 0};
-        if (!reduces[axis])
-            both.to = wf_tensor_stride(out, out_axis);
-        out_axis += !reduces[axis] || out->rank == x->rank;
-        ops_axes_insert(reduces[axis] ? &plan->reduced : &plan->kept, both);
-    }
-    ops_axes_merge(&plan->kept);
-    ops_axes_merge(&plan->reduced);
-    plan->count = ops_axes_count(&plan->reduced);
-    plan->key.kept_rank = plan->kept.rank;
-    plan->key.reduced_rank = plan->reduced.rank;
-    plan->key.across = ops_axis_is_inside(plan->kept.at[0], plan->reduced.at[0]);
+static int64_t input_size(const reduce_plan *plan) {
+    return (int64_t)wf_type_size(plan->key.input);
 }
 
-// The most lanes that every step along the axes other than `inner` is a multiple of.
-static int lanes_dividing(const ops_axes *axes, const ops_axis *inner, bool across, int lanes) {
+// Whether x is one contiguous row of slabs, each with the whole reductions of some outputs.
+static bool find_slabs(reduce_plan *plan) {
+    const ops_axis *kept = plan->kept.at, *reduced = plan->reduced.at;
+    bool across = plan->key.strategy == ACROSS;
+    plan->slab_outputs = across ? kept->extent : 1;
+    plan->slab = plan->slab_outputs * reduced->extent;
+    return plan->reduced.rank == 1 && plan->kept.rank == 1 + across &&
+           (!across || kept->from == 1) && reduced->from == plan->slab_outputs &&
+           kept[across].from == plan->slab;
+}
+
+static bool suits_staging(reduce_plan *plan, const wf_device_info *device) {
+    int64_t size = input_size(plan), row = plan->count * size;
+    if (!device->is_gpu || !find_slabs(plan) || ops_axes_count(&plan->kept) < 4 * OPS_THREADS)
+        return false;
+    if (plan->key.strategy == ACROSS)
+        return plan->slab_outputs * size < KNOB("NARROW", LINE_BYTES) &&
+               plan->slab * size <= KNOB("SLAB", 4096);
+    return row % OPS_WIDE_BYTES && row <= KNOB("STAGED", LONGEST_STAGED_ROW);
+}
+
+static void plan_staging(reduce_plan *plan, const wf_device_info *device) {
+    reduce_key *key = &plan->key;
+    key->strategy = STAGED;
+    key->lanes = OPS_WIDE_BYTES / (int)input_size(plan);
+    int64_t slabs = (int64_t)(key->threads * REDUCE_STAGED_BATCH - 1) * key->lanes / plan->slab;
+    plan->team =
+        ops_min(ops_power_below(key->threads / (slabs * plan->slab_outputs)), device->warp_size);
+    // Whole rounds of the block's teams, where that costs little of the tile.
+    int64_t teams = key->threads / plan->team,
+            rounded = slabs * plan->slab_outputs / teams * teams / plan->slab_outputs;
+    plan->tile = (4 * rounded >= 3 * slabs ? rounded : slabs) * plan->slab_outputs;
+    key->blocks_per_core = KNOB("SBLOCKS", 6);
+}
+
+// Whether every step along the axes other than `inner` is a multiple of the lanes.
+static bool keeps_lanes(const ops_axes *axes, const ops_axis *inner, bool across, int lanes) {
+    int64_t steps = 0;
     for (const ops_axis *axis = axes->at; axis < axes->at + axes->rank; axis++)
-        if (axis != inner)
-            lanes = ops_power_dividing(axis->from | (across ? axis->to : 0), lanes);
-    return lanes;
+        steps |= axis == inner ? axis->extent : axis->from | (across ? axis->to : 0);
+    return steps % lanes == 0;
 }
 
-// Addresses play no part, so they cannot change a result's bits. For a tensor that is off a
-// 16-byte boundary, the compiler splits the loads.
+// A step is the widest aligned vector, or else up to a word's worth of single elements.
 static void choose_lanes(reduce_plan *plan, const wf_device_info *device) {
     reduce_key *key = &plan->key;
-    ops_axis *inner = key->across ? plan->kept.at : plan->reduced.at;
-    bool contiguous = inner->from == 1 && (!key->across || inner->to == 1);
-    int widest = contiguous ? ops_widest_lanes(device, key->input) : 1;
-    int lanes = ops_power_dividing(inner->extent, widest);
-    lanes = lanes_dividing(&plan->kept, inner, key->across, lanes);
-    lanes = lanes_dividing(&plan->reduced, inner, key->across, lanes);
-    key->ragged = lanes < widest && !key->across && plan->reduced.rank == 1 &&
-                  inner->extent >= (int64_t)REDUCE_BATCH * widest;
-    key->lanes = key->ragged ? widest : lanes;
+    bool across = key->strategy == ACROSS;
+    ops_axis *inner = across ? plan->kept.at : plan->reduced.at;
+    int64_t size = input_size(plan),
+            result = (int64_t)ops_max((int64_t)wf_type_size(key->outputs[0]),
+                                      (int64_t)wf_type_size(key->outputs[1]));
+    bool contiguous = inner->from == 1 && (!across || inner->to == 1);
+    int64_t lanes = ops_min((device->is_gpu ? 1 : 4) * OPS_WIDE_BYTES / size,
+                            across && device->is_gpu ? KNOB("ALANES", 8) : WF_MAX_LANES);
+    // Where results are much of the traffic, a warp's stores must lie side by side too.
+    if (across && device->is_gpu && plan->count * size <= KNOB("RESULTS", 16) * result)
+        lanes = ops_min(lanes, OPS_WIDE_BYTES / result);
+    key->aligned = contiguous && lanes > 1 && keeps_lanes(&plan->kept, inner, across, (int)lanes) &&
+                   keeps_lanes(&plan->reduced, inner, across, (int)lanes);
+    if (!key->aligned && contiguous && lanes > 1 && !across && plan->reduced.rank == 1 &&
+        inner->extent >= 4 * lanes) {
+        key->strategy = RAGGED;
+        key->aligned = true;
+    }
+    if (!key->aligned)
+        lanes = !contiguous
+                    ? 1
+                    : ops_min(lanes,
+                              device->is_gpu ? ops_max(KNOB("WORD", WORD_BYTES) / size, 1) : lanes);
+    if (!key->aligned)
+        lanes = across ? ops_min(lanes, ops_power_below(inner->extent))
+                       : ops_power_dividing(inner->extent, (int)lanes);
+    key->lanes = (int)lanes;
+    int64_t registers = key->aligned ? ops_divide_up(lanes * size, WORD_BYTES)
+                                     : lanes * ops_divide_up(size, WORD_BYTES);
+    key->batch = device->is_gpu ? (int)ops_min(ops_max(KNOB("REGS", 16) / registers, 2),
+                                               KNOB("BATCH", REDUCE_MOST_BATCH))
+                                : 2;
+    plan->last_column = inner->extent - lanes;
     *inner =
-        (ops_axis){inner->extent / key->lanes, inner->from * key->lanes, inner->to * key->lanes};
+        (ops_axis){ops_divide_up(inner->extent, lanes), inner->from * lanes, inner->to * lanes};
 }
 
 // A team doubles while each member keeps enough steps to pay for the merge. One batch is enough if
 // the device has idle threads, or if the team must grow for a warp's loads to lie side by side.
-static int64_t choose_team(const reduce_plan *plan, const wf_device_info *device) {
-    int64_t outputs = ops_axes_count(&plan->kept), steps = ops_axes_count(&plan->reduced);
-    int64_t side_by_side = 1; // outputs
-    if (plan->key.across)
-        side_by_side = ops_min(device->warp_size, ops_power_below(2 * plan->kept.at[0].extent - 1));
-    int64_t team = 1;
-    for (; team * side_by_side < OPS_THREADS; team *= 2) {
-        bool eager = outputs * team < ops_resident_threads(device) ||
-                     team * side_by_side < device->warp_size;
-        int64_t batches = eager ? 1 : plan->key.across ? 4 : 2;
-        if (steps < 2 * team * batches * REDUCE_BATCH)
+static int64_t choose_team(const reduce_plan *plan, const wf_device_info *device, int64_t side,
+                           int64_t most) {
+    int64_t outputs = ops_axes_count(&plan->kept), steps = ops_axes_count(&plan->reduced), team = 1;
+    for (; 2 * team <= most; team *= 2) {
+        bool apart = team * side < device->warp_size,
+             idle = outputs * team < ops_resident_threads(device);
+        int64_t least =
+            apart ? KNOB("APART", 4) : (int64_t)plan->key.batch * (idle ? 1 : KNOB("LEAST", 2));
+        if (steps < 2 * team * least)
             break;
     }
     return team;
 }
 
+static void choose_threads(reduce_plan *plan, const wf_device_info *device) {
+    int64_t threads = plan->key.threads, outputs = ops_axes_count(&plan->kept);
+    if (plan->key.strategy != ACROSS) {
+        // Short pieces are best read with those of the neighbouring outputs.
+        int64_t piece = plan->reduced.at[0].extent;
+        bool in_pieces = plan->reduced.rank > 1 &&
+                         piece * plan->key.lanes * input_size(plan) < KNOB("PIECE", 1024);
+        int64_t most = in_pieces ? ops_max(ops_min(ops_power_below(piece), device->warp_size),
+                                           threads / ops_power_below(2 * outputs - 1))
+                                 : threads;
+        plan->team = choose_team(plan, device, 1, most);
+        plan->tile = threads / plan->team;
+        return;
+    }
+    int64_t width = plan->kept.at[0].extent;
+    plan->side = width < KNOB("WHOLE", 64) ? width : KNOB("SIDE", 32);
+    int64_t most = threads / plan->side;
+    plan->team = choose_team(plan, device, plan->side, most);
+    plan->team = 2 * plan->team > most ? most : plan->team;
+    plan->tile = most / plan->team * plan->side;
+}
+
 static void choose_parts(reduce_plan *plan, const wf_device_info *device) {
     int64_t steps = ops_max(ops_axes_count(&plan->reduced), 1), tiles = reduce_tiles(plan);
-    int64_t resident = ops_resident_threads(device) / plan->key.threads;
-    int64_t shortest = device->is_gpu ? plan->team * 4 * REDUCE_BATCH : CPU_SHORTEST_PART;
-    int64_t chain = !device->is_gpu && plan->key.across ? CPU_COLUMN_CHAIN : LONGEST_CHAIN;
-
-    int64_t parts = tiles < resident ? WAVES * resident / tiles : 1;
-    parts = ops_min(parts, ops_min(steps / shortest, plan->team * PARTS_PER_MEMBER));
+    int64_t resident = ops_resident_threads(device) / plan->key.threads,
+            round = plan->team * plan->key.batch;
+    int64_t chain =
+        !device->is_gpu && plan->key.strategy == ACROSS ? CPU_COLUMN_CHAIN : LONGEST_CHAIN;
+    // Parts are long enough to pay for their merge, unless cores would be left idle.
+    int64_t parts = ops_min(KNOB("WAVES", WAVES) * resident / tiles,
+                            steps / (device->is_gpu ? KNOB("PART", 4) * round : CPU_SHORTEST_PART));
+    if (device->is_gpu && steps > 4 * round)
+        parts = ops_max(parts, ops_min(KNOB("FILL", 2) * device->cores / tiles, steps / round));
+    parts = ops_min(parts, plan->team * KNOB("PERMEMBER", PARTS_PER_MEMBER));
     parts = ops_max(parts, ops_divide_up(steps, plan->team * chain));
     parts = ops_min(parts, tiles <= WF_SCRATCH_COUNTERS ? OPS_MAX_BLOCKS_Y : 1);
-    plan->part_steps = ops_round_up(ops_divide_up(steps, parts), plan->team * REDUCE_BATCH);
+    plan->part_steps = ops_round_up(ops_divide_up(steps, parts), round);
     plan->parts = ops_divide_up(steps, plan->part_steps);
-    plan->key.split = plan->parts > 1;
 }
 
-static wf_status plan_and_launch(wf_stream *stream, const wf_tensor *const *operands,
-                                 const void *context) {
-    const request *wanted = context;
-    const wf_tensor *out = operands[0], *x = operands[1];
-    const wf_device_info *device = ops_device(stream);
-    bool to_double = out->type == WF_F64 && wf_type_is_float(x->type);
-    reduce_plan plan = {.key = {.reducer = wanted->reducer,
-                                .input = x->type,
-                                .accumulator = to_double ? WF_F64 : ops_accumulator(x->type),
-                                .output = out->type,
-                                .threads = device->is_gpu ? OPS_THREADS : 1,
-                                .teams = device->is_gpu}};
-    sort_axes(&plan, wanted->reduces, out, x);
-    choose_lanes(&plan, device);
-    plan.team = device->is_gpu ? choose_team(&plan, device) : 1;
-    choose_parts(&plan, device);
-    if (!device->is_gpu && reduce_tiles(&plan) > WF_SCRATCH_COUNTERS)
-        plan.key.threads = CPU_THREADS;
-    return ops_launch_reduction(stream, &plan, out, x);
+// Ranks round up to a power of two, which keeps the kernels few.
+static int pad_axes(ops_axes *axes) {
+    while (axes->rank & (axes->rank - 1))
+        axes->at[axes->rank++] = (ops_axis){1, 0, 0};
+    return axes->rank;
 }
 
-static wf_status mark_axes(bool *reduces, const wf_tensor *x, const int *axes, int axis_count) {
-    if (axis_count < 0 || (axis_count > 0 && !axes))
-        return wf_error(WF_INVALID, "axes is not a list of %d axes", axis_count);
-    for (int i = 0; i < axis_count; i++) {
-        int axis = axes[i];
-        OPS_TRY(ops_check_axis(x, &axis, "axes"));
-        if (reduces[axis])
-            return wf_error(WF_INVALID, "axes names axis %d twice", axis);
-        reduces[axis] = true;
+void ops_plan_reduction(reduce_plan *plan, const wf_device_info *device) {
+    reduce_key *key = &plan->key;
+    key->is_gpu = device->is_gpu;
+    key->threads = device->is_gpu ? OPS_THREADS : 1;
+    key->blocks_per_core = KNOB("BLOCKS", 4);
+    key->strategy = ops_axis_is_inside(plan->kept.at[0], plan->reduced.at[0]) ? ACROSS : ALONG;
+    plan->count = ops_axes_count(&plan->reduced);
+    plan->side = plan->team = plan->tile = plan->parts = 1;
+    if (plan->count && suits_staging(plan, device)) {
+        plan_staging(plan, device);
+    } else {
+        plan->slab = plan->slab_outputs = 0;
+        choose_lanes(plan, device);
+        if (device->is_gpu)
+            choose_threads(plan, device);
+        choose_parts(plan, device);
     }
-    return WF_OK;
-}
-
-static wf_status check_result_shape(const wf_tensor *out, const wf_tensor *x, const bool *reduces) {
-    wf_tensor result = {0};
-    for (int axis = 0; axis < x->rank; axis++)
-        if (!reduces[axis] || out->rank == x->rank)
-            result.shape[result.rank++] = reduces[axis] ? 1 : x->shape[axis];
-    return ops_check_shape(out, &result, "out");
-}
-
-wf_status ops_reduce(wf_stream *stream, const ops_reducer *reducer, const wf_tensor *out,
-                     const wf_tensor *x, const int *axes, int axis_count) {
-    request wanted = {.reducer = reducer};
-    OPS_TRY(wf_tensor_check(stream, x, "x"));
-    OPS_TRY(ops_check_output(stream, out, "out"));
-    OPS_TRY(mark_axes(wanted.reduces, x, axes, axis_count));
-    OPS_TRY(check_result_shape(out, x, wanted.reduces));
-    if (wf_tensor_count(out) == 0)
-        return WF_OK;
-    ops_operands operands = {{out, x}, .any_strides = true};
-    return ops_run_staged(stream, operands, plan_and_launch, &wanted);
+    if (!device->is_gpu && reduce_tiles(plan) > WF_SCRATCH_COUNTERS)
+        plan->tile = key->threads = CPU_THREADS;
+    key->kept_rank = pad_axes(&plan->kept);
+    key->reduced_rank = pad_axes(&plan->reduced);
 }

@@ -1,0 +1,185 @@
+// One thread's share of a reduction.
+#include "runtime/ops/reduce/engine.h"
+
+wf_value empty_states(const engine *e, int count) {
+    wf_value states[WF_MAX_LANES];
+    for (int i = 0; i < count; i++)
+        states[i] = e->empty;
+    return wf_struct(states, count);
+}
+
+wf_value merge_states(const engine *e, wf_value a, wf_value b) {
+    for (int i = 0; i < wf_field_count(a); i++)
+        a = wf_insert(a, i, e->reducer->merge(wf_extract(a, i), wf_extract(b, i)));
+    return a;
+}
+
+wf_value cast_like(wf_value state, wf_value model) {
+    wf_value fields[MOST_FIELDS];
+    int count = wf_field_count(state);
+    for (int i = 0; i < count; i++)
+        fields[i] = cast_like(wf_extract(state, i), wf_extract(model, i));
+    return count ? wf_struct(fields, count) : wf_cast(state, wf_type_of(model));
+}
+
+wf_value prepare_element(const engine *e, wf_value element) {
+    element = wf_cast(element, e->key->element);
+    return e->key->before ? e->key->before(&element, e->before) : element;
+}
+
+static wf_value take(const engine *e, wf_value state, wf_value element, wf_value position) {
+    return e->reducer->step(state, prepare_element(e, element), position);
+}
+
+// Things to fold into states: the input, or the states of the parts.
+typedef struct sequence {
+    wf_value (*read)(const engine *e, const struct sequence *row, wf_value step);
+    wf_value (*absorb)(const engine *e, const struct sequence *row, wf_value states, wf_value item,
+                       wf_value step);
+    int states, batch;
+    bool in_batches; // each batch is folded by itself first, which rounds less
+    wf_value head;   // elements before the first step
+} sequence;
+
+static wf_value read_input(const engine *e, const sequence *row, wf_value step) {
+    int lanes = e->key->lanes;
+    wf_value first = wf_add(ops_locate(&e->reduced, e->place, step).from, row->head),
+             elements[WF_MAX_LANES];
+    if (e->key->aligned)
+        return wf_load(ops_vectors(e->x, lanes), ops_vector_index(first, lanes));
+    for (int lane = 0; lane < lanes; lane++)
+        elements[lane] = wf_load(e->x, wf_add(first, lane));
+    return wf_struct(elements, lanes);
+}
+
+static wf_value absorb_input(const engine *e, const sequence *row, wf_value states, wf_value item,
+                             wf_value step) {
+    for (int lane = 0, lanes = e->key->lanes; lane < lanes; lane++) {
+        wf_value position = e->key->strategy == ACROSS
+                                ? step
+                                : wf_add(ops_flatten(step, wf_int(lanes), row->head), lane);
+        int own = lane % row->states;
+        states = wf_insert(states, own,
+                           take(e, wf_extract(states, own), wf_extract(item, lane), position));
+    }
+    return states;
+}
+
+static wf_value read_part(const engine *e, const sequence *row, wf_value part) {
+    wf_value states[WF_MAX_LANES],
+        first = wf_mul(ops_flatten(part, e->outputs, e->output), row->states);
+    for (int i = 0; i < row->states; i++)
+        states[i] = cast_like(wf_load(e->partials, wf_add(first, i)), e->empty);
+    return wf_struct(states, row->states);
+}
+
+static wf_value absorb_part(const engine *e, const sequence *row, wf_value states, wf_value item,
+                            wf_value part) {
+    (void)row, (void)part;
+    return merge_states(e, states, item);
+}
+
+// Reads all before it uses any, so that the loads overlap. Given an `end`, steps from there on read
+// the first again and change nothing.
+static wf_value fold_batch(const engine *e, const sequence *row, wf_value before, wf_value first,
+                           int size, const wf_value *end) {
+    wf_value steps[REDUCE_MOST_BATCH], items[REDUCE_MOST_BATCH];
+    for (int i = 0; i < size; i++) {
+        steps[i] = wf_add(first, wf_mul(e->team, i));
+        items[i] = row->read(
+            e, row, end && i ? wf_select(wf_lt(steps[i], *end), steps[i], first) : steps[i]);
+    }
+    wf_value states = row->in_batches ? empty_states(e, row->states) : before;
+    for (int i = 0; i < size; i++) {
+        wf_value next = row->absorb(e, row, states, items[i], steps[i]);
+        states = end && i ? wf_select(wf_lt(steps[i], *end), next, states) : next;
+    }
+    return row->in_batches ? merge_states(e, before, states) : states;
+}
+
+// The states of this member's turns among the steps from `start` to `end`.
+static wf_value fold(const engine *e, const sequence *row, wf_value start, wf_value end) {
+    wf_kernel *k = e->k;
+    wf_var states = wf_var_of(empty_states(e, row->states));
+    wf_var step = wf_var_of(wf_select(e->live, wf_add(start, e->member), end));
+    // Whole batches, then smaller ones, so that a short reduction wastes little.
+    int sizes[] = {row->batch, row->batch > 4 ? 4 : 2};
+    for (int turn = 0; turn < 2; turn++) {
+        wf_value limit = wf_sub(end, wf_mul(e->team, turn ? 0 : row->batch - 1));
+        wf_unroll(k, 1);
+        WF_FOR(k, first, wf_get(step), limit, wf_mul(e->team, sizes[turn])) {
+            wf_set(states,
+                   fold_batch(e, row, wf_get(states), first, sizes[turn], turn ? &end : NULL));
+            wf_set(step, wf_add(first, wf_mul(e->team, sizes[turn])));
+        }
+    }
+    return wf_get(states);
+}
+
+// The elements of a ragged row that lie before and after its whole vectors.
+static wf_value fold_edges(const engine *e, wf_value head, wf_value covered) {
+    wf_var state = wf_var_of(e->empty);
+    wf_value mine = wf_and(e->live, wf_eq(wf_block_id_on(e->k, 1), 0));
+    wf_unroll(e->k, 1);
+    WF_FOR(e->k, edge, e->member, wf_select(mine, wf_sub(e->count, covered), 0), e->team) {
+        wf_value position = wf_select(wf_lt(edge, head), edge, wf_add(edge, covered));
+        wf_set(state,
+               take(e, wf_get(state), wf_load(e->x, wf_add(e->place.from, position)), position));
+    }
+    return wf_get(state);
+}
+
+static wf_value merge_fields(const engine *e, wf_value states, int first, int count) {
+    if (count == 1)
+        return wf_extract(states, first);
+    wf_value low = merge_fields(e, states, first, count / 2);
+    return e->reducer->merge(low, merge_fields(e, states, first + count / 2, count / 2));
+}
+
+wf_value fold_part(const engine *e) {
+    const reduce_key *key = e->key;
+    bool across = key->strategy == ACROSS;
+    // A CPU keeps a state for each lane even along a row, which its vector unit can then take.
+    sequence row = {read_input, absorb_input,           across || !key->is_gpu ? key->lanes : 1,
+                    key->batch, !across && key->is_gpu, wf_int(0)};
+    wf_value steps = e->steps;
+    if (key->strategy == RAGGED) {
+        row.head = wf_and(wf_neg(e->place.from), key->lanes - 1);
+        steps = ops_vector_index(wf_sub(e->count, row.head), key->lanes);
+    }
+    wf_value start = wf_mul(wf_block_id_on(e->k, 1), e->part_steps);
+    wf_value states =
+        fold(e, &row, start, wf_add(start, wf_min(e->part_steps, wf_sub(steps, start))));
+    if (across)
+        return states;
+    wf_value state = merge_fields(e, states, 0, row.states);
+    if (key->strategy == RAGGED)
+        state = e->reducer->merge(state, fold_edges(e, row.head, wf_mul(steps, key->lanes)));
+    return wf_struct(&state, 1);
+}
+
+wf_value fold_partials(const engine *e) {
+    int states = states_of(e->key);
+    sequence row = {
+        .read = read_part, .absorb = absorb_part, .states = states, .batch = states > 2 ? 2 : 4};
+    return fold(e, &row, wf_zero(e->k, WF_INDEX), wf_block_count_on(e->k, 1));
+}
+
+wf_value fold_shared(const engine *e, wf_value tile, wf_value first) {
+    wf_var state = wf_var_of(e->empty);
+    wf_value stride = e->reduced.stride[0].from, team = e->team,
+             last = wf_select(e->live, e->count, 0);
+    wf_var step = wf_var_of(e->member);
+    for (int size = 4; size > 0; size /= 4) {
+        wf_unroll(e->k, 1);
+        WF_FOR(e->k, at, wf_get(step), wf_sub(last, wf_mul(team, size - 1)), wf_mul(team, size)) {
+            for (int i = 0; i < size; i++) {
+                wf_value position = wf_add(at, wf_mul(team, i));
+                wf_set(state, take(e, wf_get(state),
+                                   wf_load(tile, ops_flatten(position, stride, first)), position));
+            }
+            wf_set(step, wf_add(at, wf_mul(team, size)));
+        }
+    }
+    return wf_struct(WF_VALUES(wf_get(state)));
+}
