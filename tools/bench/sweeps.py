@@ -1,15 +1,17 @@
 #!/usr/bin/env python3
-"""Prints a case file of seeded random shapes, for `weft bench`."""
+"""Prints a case file of many shapes, for `weft bench`."""
 
 import argparse
+import itertools
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 Case = tuple[str, str, list[int], str]  # op, dtype, shape, params
 
 LEAST_BYTES, MOST_BYTES = 256 << 20, 400_000_000
 WIDTHS = {"u8": 1, "f16": 2, "f32": 4, "f64": 8}
+REDUCTIONS, REDUCED_TYPES = ("sum", "argmax"), {"f32": 4, "bf16": 2}
 
 
 def random_shape(draw: random.Random, rank: int, width: int) -> list[int]:
@@ -26,6 +28,17 @@ def random_shape(draw: random.Random, rank: int, width: int) -> list[int]:
             return shape
 
 
+def odd_shape(draw: random.Random, rank: int, width: int) -> list[int]:
+    while True:
+        shape = [extent | 1 for extent in random_shape(draw, rank, width)]
+        if math.prod(shape) * width <= MOST_BYTES:
+            return shape
+
+
+def joined(numbers: list[int], sign: str) -> str:
+    return sign.join(map(str, numbers))
+
+
 def permutation(draw: random.Random) -> Case:
     """Never the identity. Each of input and output starts off its alignment one time in three."""
     dtype, rank = draw.choice(list(WIDTHS)), draw.randint(2, 6)
@@ -33,26 +46,53 @@ def permutation(draw: random.Random) -> Case:
     while order == sorted(order):
         draw.shuffle(order)
     starts = [draw.choice([0, 0, draw.randint(1, 15)]) for _ in range(2)]
-    params = f"order={'+'.join(map(str, order))},misalign={starts[0]}+{starts[1]}"
+    params = f"order={joined(order, '+')},misalign={starts[0]}+{starts[1]}"
     return "permute", dtype, random_shape(draw, rank, WIDTHS[dtype]), params
 
 
-SWEEPS: dict[str, Callable[[random.Random], Case]] = {"permutations": permutation}
+def permutations(draw: random.Random, count: int | None) -> Iterator[Case]:
+    return (permutation(draw) for _ in range(count or 100))
+
+
+def powers(_draw: random.Random, _count: int | None) -> Iterator[Case]:
+    """Sum and argmax of [2^i, 2^(28-i)] on either axis."""
+    for op, dtype, axis, i in itertools.product(REDUCTIONS, REDUCED_TYPES, (0, 1), range(29)):
+        yield op, dtype, [1 << i, 1 << (28 - i)], f"axes={axis}"
+
+
+def odd_shapes(draw: random.Random, count: int | None) -> Iterator[Case]:
+    """For each type, shapes with only odd extents: summed over some axes, and argmax along one."""
+    for dtype, _ in itertools.product(REDUCED_TYPES, range(count or 50)):
+        rank = draw.randint(2, 4)
+        shape = odd_shape(draw, rank, REDUCED_TYPES[dtype])
+        axes = sorted(draw.sample(range(rank), draw.randint(1, rank - 1)))
+        yield "sum", dtype, shape, f"axes={joined(axes, '+')}"
+        yield "argmax", dtype, shape, f"axes={draw.randrange(rank)}"
+
+
+def own_reducer(_draw: random.Random, _count: int | None) -> Iterator[Case]:
+    """The example's reducer, each time after the built-in one that is most like it."""
+    shapes = [([1 << 28], 0), ([32768, 8192], 1), ([32768, 8192], 0), ([4_000_000, 77], 1)]
+    for dtype, (shape, axis) in itertools.product(REDUCED_TYPES, shapes):
+        for op in ("max", "peak_to_peak"):
+            yield op, dtype, shape, f"axes={axis}"
+
+
+SWEEPS: dict[str, Callable[[random.Random, int | None], Iterator[Case]]] = {
+    sweep.__name__: sweep for sweep in (permutations, powers, odd_shapes, own_reducer)
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sweep", choices=SWEEPS)
-    parser.add_argument("--count", type=int, default=100)
+    parser.add_argument("--count", type=int, help="how many shapes a random sweep draws")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    draw = random.Random(options.seed)
+    cases = SWEEPS[options.sweep](random.Random(options.seed), options.count)
     print("group", "name", "op", "dtype", "shape", "params", sep="\t")
-    for number in range(options.count):
-        op, dtype, shape, params = SWEEPS[options.sweep](draw)
-        print(
-            options.sweep, f"{op}_{number}", op, dtype, "x".join(map(str, shape)), params, sep="\t"
-        )
+    for number, (op, dtype, shape, params) in enumerate(cases):
+        print(options.sweep, f"{op}_{number}", op, dtype, joined(shape, "x"), params, sep="\t")
 
 
 if __name__ == "__main__":

@@ -29,22 +29,28 @@ static bool wraps_to(double got, double wanted, uint64_t mask) {
     return fabs(got - wanted) < 0x1p63 && ((uint64_t)(int64_t)(got - wanted) & mask) == 0;
 }
 
+bool is_as_expected(const wf_tensor *output, int64_t position, expectation wanted) {
+    double got = element(output, position);
+    if (got == wanted.value)
+        return true;
+    if (wf_type_is_float(output->type))
+        return is_close(got, wanted, output->type);
+    return wraps_to(got, wanted.value, UINT64_MAX >> (64 - 8 * wf_type_size(output->type)));
+}
+
+void report_difference(const wf_tensor *output, int64_t position, expectation wanted) {
+    report("element %" PRId64 " is %.9g, but should be %.9g", position, element(output, position),
+           wanted.value);
+}
+
 bool agrees(const wf_tensor *output, reference expect, const void *context) {
     int64_t count = wf_tensor_count(output), first_wrong = count;
-    bool is_float = wf_type_is_float(output->type);
-    uint64_t mask = UINT64_MAX >> (64 - 8 * wf_type_size(output->type));
     // Short turns share out the costly elements, which lie together.
 #pragma omp parallel for schedule(static, 16) reduction(min : first_wrong)
-    for (int64_t position = 0; position < count; position++) {
-        double got = element(output, position);
-        expectation wanted = expect(context, position);
-        bool right = got == wanted.value || (is_float ? is_close(got, wanted, output->type)
-                                                      : wraps_to(got, wanted.value, mask));
-        if (!right && position < first_wrong)
+    for (int64_t position = 0; position < count; position++)
+        if (!is_as_expected(output, position, expect(context, position)) && position < first_wrong)
             first_wrong = position;
-    }
     if (first_wrong < count)
-        report("element %" PRId64 " is %.9g, but should be %.9g", first_wrong,
-               element(output, first_wrong), expect(context, first_wrong).value);
+        report_difference(output, first_wrong, expect(context, first_wrong));
     return first_wrong == count;
 }

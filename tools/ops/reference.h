@@ -17,6 +17,9 @@ static inline void add_term(expectation *sum, double term) {
     sum->squares += term * term;
 }
 
+bool is_as_expected(const wf_tensor *output, int64_t position, expectation wanted);
+void report_difference(const wf_tensor *output, int64_t position, expectation wanted);
+
 typedef expectation (*reference)(const void *context, int64_t position);
 
 // Compares every element, on all cores, and reports the first that differs.
