@@ -197,6 +197,15 @@ static value lower_from_tables(lowering *l, operation *o) {
                           o->in->count + asks);
 }
 
+// With AVX-512, x86's back end loses a signalling NaN if the other operand cannot be a NaN.
+static value lower_extreme(lowering *l, operation *o) {
+    value a = o->operands[0], b = o->operands[1], extreme = lower_from_tables(l, o);
+    if (o->class != FLOAT || l->target->family != HOST_FAMILY)
+        return extreme;
+    return choose(l, LLVMBuildFCmp(l->builder, LLVMRealUNO, a, b, ""), float_of(l, o->from, NAN),
+                  extreme);
+}
+
 static value lower_lanewise(lowering *l, operation *o) {
     LLVMBuilderRef b = l->builder;
     value a = o->operands[0];
@@ -206,6 +215,8 @@ static value lower_lanewise(lowering *l, operation *o) {
     case IR_NOT: return LLVMBuildNot(b, a, "");
     case IR_NEG: return (o->class == FLOAT ? LLVMBuildFNeg : LLVMBuildNeg)(b, a, "");
     case IR_MUL_HIGH: return lower_mul_high(l, o);
+    case IR_MIN:
+    case IR_MAX: return lower_extreme(l, o);
     case IR_SHL:
     case IR_SHR: return lower_shift(l, o);
     case IR_DIV:

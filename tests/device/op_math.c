@@ -120,7 +120,20 @@ START_TEST(fast_forms_are_close) {
     }
 }
 
+START_TEST(extremes_keep_a_signalling_nan_beside_a_sure_number) {
+    wf_kernel *k = new_kernel("extremes");
+    wf_kernel_set_block(k, 1, 1, 1);
+    wf_value bits = wf_buffer(k, "bits", WF_U32, WF_READ_WRITE);
+    wf_value nan = wf_bitcast(wf_load(bits, 0), WF_F32),
+             one = wf_cast(wf_cast(wf_load(bits, 1), WF_BOOL), WF_F32);
+    wf_store(bits, 0, wf_bitcast(_i ? wf_max(nan, one) : wf_min(nan, one), WF_U32));
+    wf_tensor x = device_tensor(WF_U32, WF_SHAPE(2), (uint32_t[]){0xffa9fd93, 1});
+    assert_ok(wf_launch(stream, k, 1, &x));
+    ck_assert_float_nan(*(float *)read_back(&x));
+}
+
 void add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, extremes_keep_a_signalling_nan_beside_a_sure_number, 0, 2);
     add_for_types(tests, each_function_keeps_its_bound, computes_in_floats, WF_MAX_LANES);
     tcase_add_loop_test(tests, functions_of_special_constants_survive_the_optimizer, 0, 8);
     add_for_types(tests, fast_forms_are_close, computes_in_floats, whole_matrix() ? 3 : 1);
