@@ -67,6 +67,24 @@ WF_API wf_status wf_op_select(wf_stream *stream, const wf_tensor *out, const wf_
 WF_API wf_status wf_op_select_add(wf_stream *stream, const wf_tensor *x, int axis,
                                   const wf_tensor *indices, const wf_tensor *values);
 
+// Softmax and the norms take floats, and `out` has the shape of x. They compute in f32, or in f64
+// if x or `out` is. `out` may be x itself at no cost.
+
+// exp(x) over its sum along the axis, and the logarithm of that.
+WF_API wf_status wf_op_softmax(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                               int axis);
+WF_API wf_status wf_op_log_softmax(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                                   int axis);
+// (x - mean) / sqrt(variance + epsilon) * weight + bias, over the axes from `axis` to the last.
+// `weight` and `bias` have the shape of those axes, and either may be NULL.
+WF_API wf_status wf_op_layer_norm(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                                  int axis, const wf_tensor *weight, const wf_tensor *bias,
+                                  double epsilon);
+// The same for x / sqrt(mean(x * x) + epsilon) * weight + bias.
+WF_API wf_status wf_op_rms_norm(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                                int axis, const wf_tensor *weight, const wf_tensor *bias,
+                                double epsilon);
+
 // Reductions run over a list of axes, which `out` either drops or keeps with extent 1. Elements are
 // combined as f32, or f64 if x or `out` is, or as 64-bit integers, and the result is cast to the
 // type of `out`. The order is the same on every run.

@@ -1,0 +1,34 @@
+// Summaries of elements, and how they merge within a thread and within a team.
+#ifndef NORMALIZE_SUMMARY_H
+#define NORMALIZE_SUMMARY_H
+
+#include "runtime/ops/normalize/plan.h"
+
+enum { NORM_MAX_ITEMS = NORM_MAX_HELD + 3 * WF_MAX_LANES, NORM_FIELDS = 2 + NORM_MAX_SUMS };
+
+// A step, or one element at the edge of a ragged row.
+typedef struct norm_item {
+    wf_value valid;
+    wf_value position; // in the row, of its first element; one that exists even if it is not valid
+    wf_value value;
+} norm_item;
+
+typedef struct norm_items {
+    int count;
+    norm_item at[NORM_MAX_ITEMS];
+} norm_items;
+
+// Of the calling thread's items; or, given the length of their row, of its whole team's.
+norm_summary norm_summarize(const norm_key *key, const norm_items *items, const wf_value *length);
+wf_value norm_deviation(const norm_key *key, const norm_item *item, wf_value center);
+
+norm_summary norm_empty(wf_kernel *k, const norm_key *key);
+norm_summary norm_merge(const norm_key *key, norm_summary a, norm_summary b);
+// Every member gets the same bits.
+norm_summary norm_merge_team(const norm_key *key, norm_summary own, wf_value length);
+
+// As a struct of NORM_FIELDS, for variables and memory.
+wf_value norm_pack(norm_summary summary);
+norm_summary norm_unpack(wf_value packed);
+
+#endif
