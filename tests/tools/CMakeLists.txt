@@ -26,6 +26,7 @@ foreach(device cpu cuda)
         add_command_test(example_${name}@${device} ${on_device} $<TARGET_FILE:${name}>)
     endforeach()
     add_command_test(embeddings@${device} ${on_device} ${support}/with-numpy ${here}/embeddings.py)
+    add_command_test(onnx_cases@${device} ${on_device} ${support}/with-onnx ${here}/onnx_cases.py)
     add_command_test(small_cases@${device} ${on_device} $<TARGET_FILE:weft_cli> bench
                      ${PROJECT_SOURCE_DIR}/tools/bench/small.tsv --device)
 endforeach()
