@@ -68,6 +68,10 @@ static const struct {
 } cases[] = {
     {"add\tf32\t100", 3 * 400},
     {"sum\tf32\t5x6x7\taxes=0+2", 840 + 24},
+    {"mean\tf32\t400000x3\taxes=0", 4800000 + 12},
+    {"prod\tf32\t300x3\taxes=1", 3600 + 1200},
+    {"variance\tf32\t5x300\taxes=0,correction=1", 6000 + 1200},
+    {"min\tf32\t1100000", 4400000 + 4},
     {"select\tf32\t3x10x4\taxis=1,n=6,dist=unique", 48 + 2 * 288},
     {"select_add\tf32\t3x10x4\taxis=1,n=6,dist=unique", 48 + 3 * 288},
     {"permute\tf32\t50x60x7\torder=2+0+1,misalign=3+1", 2 * 84000},
