@@ -19,7 +19,8 @@ static const struct shape_case {
     {{1, 1, 1, 1}, 15},     // nothing to combine
     {{1, 5, 4, 3}, 0},      // no axes
     {{1, 1, 30000, 2}, 8},  // very short rows
-    {{1, 1, 701, 3}, 8},    // and odd ones
+    {{1, 1, 1101, 3}, 8},   // and odd ones, which are staged
+    {{1, 1, 1030, 77}, 8},  // staged, with a team for each
     {{1, 1, 300, 16}, 8},   // rows of a few vectors
     {{1, 1, 130, 77}, 8},   // ragged rows, with a part of a warp for each
     {{1, 1, 9, 1024}, 8},   // a warp or so

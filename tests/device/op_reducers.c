@@ -7,7 +7,7 @@
 static const struct shape_case {
     int64_t shape[2];
     int axis;
-} shapes[] = {{{3, 20003}, 1}, {{20003, 4}, 0}, {{101, 5}, 1}, {{9, 130}, 0}};
+} shapes[] = {{{3, 20003}, 1}, {{20003, 4}, 0}, {{1101, 5}, 1}, {{9, 130}, 0}};
 
 // A reducer with a struct for its state, that uses positions: it gives the sum of position *
 // element, and the sum of the elements plus their count.
