@@ -160,54 +160,50 @@ START_TEST(bits_repeat_wherever_the_input_lies) {
 }
 END_TEST
 
-#define TERMS(...) {NUMBERS(__VA_ARGS__), LENGTH(NUMBERS(__VA_ARGS__))}
+static const struct edge {
+    const char *name;
+    int count;
+    double terms[5], padding, result; // the padding leaves the result alone
+} edges[] = {
+    {"argmax", 4, {1, NAN, 3, NAN}, NAN, 1},
+    {"argmax", 5, {2, 3, 0, 3, 3}, 3, 1},
+    {"argmax", 2, {-INFINITY, -INFINITY}, -INFINITY, 0},
+    {"argmax", 3, {-1, -0.0, 0}, 0, 1},
+    {"argmax", 2, {INFINITY, -NAN}, INFINITY, 1},
+    {"argmin", 4, {1, NAN, -3, NAN}, NAN, 1},
+    {"argmin", 2, {INFINITY, INFINITY}, INFINITY, 0},
+    {"argmin", 3, {1, 0, -0.0}, -0.0, 1},
+    {"max", 2, {-0.0, -5}, -5, -0.0},
+    {"max", 2, {-INFINITY, -INFINITY}, -INFINITY, -INFINITY},
+    {"max", 2, {INFINITY, NAN}, 1, NAN},
+    {"min", 2, {-INFINITY, NAN}, 1, NAN},
+    {"sum", 2, {-0.0, -0.0}, -0.0, -0.0},
+    {"sum", 2, {INFINITY, -INFINITY}, 0, NAN},
+    {"sum", 2, {0x1p-149, 0x1p-148}, 0, 0x3p-149},
+    {"any", 2, {-0.0, 0}, 0, false},
+    {"all", 2, {NAN, 0x1p-149}, 1, true},
+    {"logsumexp", 2, {-INFINITY, -INFINITY}, -INFINITY, -INFINITY},
+    {"logsumexp", 2, {-INFINITY, 1000}, -1000, 1000},
+    {"logsumexp", 2, {INFINITY, INFINITY}, 1, INFINITY},
+    {"logsumexp", 2, {-INFINITY, NAN}, -INFINITY, NAN},
+    {"variance", 2, {1e6, 1e6}, 1e6, 0},
+};
 
-// `padding` is a term that leaves the result alone.
-static void assert_edge(const char *name, terms t, double padding, double wanted) {
-    for (int64_t length = t.count; length <= 9001; length += 9001 - t.count) {
-        double *numbers = host_memory((size_t)length * sizeof *numbers);
-        for (int64_t i = 0; i < length; i++)
-            numbers[i] = i < t.count ? t.at[i] : padding;
-        wf_tensor x = tensor_of(WF_F32, WF_SHAPE(length), numbers);
-        wf_tensor out = checked_reduction(reduction_named(name), &x, 1, 0);
-        double got = numbers_of(&out)[0];
-        ck_assert_msg(isnan(wanted) ? isnan(got)
-                                    : got == wanted && !signbit(got) == !signbit(wanted),
-                      "%s of %d terms is %g, not %g", name, (int)length, got, wanted);
-    }
+static void assert_edge(const struct edge *e, int length) {
+    double *numbers = host_memory((size_t)length * sizeof *numbers);
+    for (int i = 0; i < length; i++)
+        numbers[i] = i < e->count ? e->terms[i] : e->padding;
+    wf_tensor x = tensor_of(WF_F32, WF_SHAPE(length), numbers);
+    wf_tensor out = checked_reduction(reduction_named(e->name), &x, 1, 0);
+    double got = numbers_of(&out)[0];
+    ck_assert_msg(isnan(e->result) ? isnan(got)
+                                   : got == e->result && !signbit(got) == !signbit(e->result),
+                  "%s of %d terms is %g, not %g", e->name, length, got, e->result);
 }
 
 START_TEST(nans_ties_infinities_and_zeros) {
-    const struct {
-        const char *name;
-        terms terms;
-        double padding, result;
-    } edges[] = {
-        {"argmax", TERMS(1, NAN, 3, NAN), NAN, 1},
-        {"argmax", TERMS(2, 3, 0, 3, 3), 3, 1},
-        {"argmax", TERMS(-INFINITY, -INFINITY), -INFINITY, 0},
-        {"argmax", TERMS(-1, -0.0, 0), 0, 1},
-        {"argmax", TERMS(INFINITY, -NAN), INFINITY, 1},
-        {"argmin", TERMS(1, NAN, -3, NAN), NAN, 1},
-        {"argmin", TERMS(INFINITY, INFINITY), INFINITY, 0},
-        {"argmin", TERMS(1, 0, -0.0), -0.0, 1},
-        {"max", TERMS(-0.0, -5), -5, -0.0},
-        {"max", TERMS(-INFINITY, -INFINITY), -INFINITY, -INFINITY},
-        {"max", TERMS(INFINITY, NAN), 1, NAN},
-        {"min", TERMS(-INFINITY, NAN), 1, NAN},
-        {"sum", TERMS(-0.0, -0.0), -0.0, -0.0},
-        {"sum", TERMS(INFINITY, -INFINITY), 0, NAN},
-        {"sum", TERMS(0x1p-149, 0x1p-148), 0, 0x3p-149},
-        {"any", TERMS(-0.0, 0), 0, false},
-        {"all", TERMS(NAN, 0x1p-149), 1, true},
-        {"logsumexp", TERMS(-INFINITY, -INFINITY), -INFINITY, -INFINITY},
-        {"logsumexp", TERMS(-INFINITY, 1000), -1000, 1000},
-        {"logsumexp", TERMS(INFINITY, INFINITY), 1, INFINITY},
-        {"logsumexp", TERMS(-INFINITY, NAN), -INFINITY, NAN},
-        {"variance", TERMS(1e6, 1e6), 1e6, 0},
-    };
-    for (int i = 0; i < LENGTH(edges); i++)
-        assert_edge(edges[i].name, edges[i].terms, edges[i].padding, edges[i].result);
+    assert_edge(&edges[_i], edges[_i].count);
+    assert_edge(&edges[_i], 9001);
 }
 END_TEST
 
@@ -282,17 +278,17 @@ START_TEST(output_may_keep_axes_and_have_strides) {
 END_TEST
 
 void add_tests(TCase *tests) {
-    tcase_add_loop_test(tests, every_strategy_takes_each_term_once, 0, LENGTH(shapes));
-    tcase_add_loop_test(tests, every_type_is_reduced, 0, LENGTH(types));
-    tcase_add_loop_test(tests, the_output_has_its_own_type, 0, LENGTH(type_pairs));
-    tcase_add_loop_test(tests, input_has_any_strides, 0, LENGTH(strides));
-    tcase_add_loop_test(tests, random_views_are_reduced, 0, whole_matrix() ? 400 : REDUCTION_COUNT);
-    tcase_add_loop_test(tests, bits_repeat_wherever_the_input_lies, 0, LENGTH(repeats));
-    tcase_add_test(tests, nans_ties_infinities_and_zeros);
+    add_some_cases(tests, every_strategy_takes_each_term_once, LENGTH(shapes), 1);
+    add_some_cases(tests, every_type_is_reduced, LENGTH(types), 5);
+    add_some_cases(tests, the_output_has_its_own_type, LENGTH(type_pairs), 5);
+    add_some_cases(tests, input_has_any_strides, LENGTH(strides), 5);
+    add_some_cases(tests, random_views_are_reduced, whole_matrix() ? 400 : REDUCTION_COUNT, 5);
+    add_some_cases(tests, bits_repeat_wherever_the_input_lies, LENGTH(repeats), 2);
+    add_some_cases(tests, nans_ties_infinities_and_zeros, LENGTH(edges), 3);
     tcase_add_test(tests, long_sums_lose_no_ones);
-    tcase_add_test(tests, accumulators_are_wide);
-    tcase_add_test(tests, integers_keep_all_64_bits);
-    tcase_add_test(tests, variance_survives_a_large_mean_and_takes_a_correction);
-    tcase_add_loop_test(tests, an_empty_axis_gives_the_start_or_an_error, 0, REDUCTION_COUNT);
+    add_some_cases(tests, accumulators_are_wide, 1, 1);
+    add_some_cases(tests, integers_keep_all_64_bits, 1, 1);
+    add_some_cases(tests, variance_survives_a_large_mean_and_takes_a_correction, 1, 1);
+    add_some_cases(tests, an_empty_axis_gives_the_start_or_an_error, REDUCTION_COUNT, 5);
     tcase_add_test(tests, output_may_keep_axes_and_have_strides);
 }

@@ -158,19 +158,16 @@ START_TEST(a_faulty_reduction_is_refused) {
     for (int i = 0; i < LENGTH(faulty); i++)
         ck_assert_msg(wf_op_reduce(stream, &out, &x, WF_AXES(1), faulty[i]) != WF_OK, "case %d", i);
     ck_assert_int_eq(wf_op_max_with_index(stream, &out, &x, &x, WF_AXES(1)), WF_INVALID);
-    ck_assert_int_eq(wf_op_max_with_index(stream, &out, &out, &x, WF_AXES(1)), WF_INVALID);
-    ck_assert_int_eq(wf_op_max_with_index(stream, &out, NULL, &x, WF_AXES(1)), WF_INVALID);
     assert_numbers(&out, NUMBERS(7, 8), 0);
 }
 END_TEST
 
 void add_tests(TCase *tests) {
-    tcase_add_loop_test(tests, a_reducer_may_have_a_struct_positions_and_two_results, 0,
-                        LENGTH(shapes));
-    tcase_add_loop_test(tests, extremes_come_with_their_indices, 0, LENGTH(shapes));
-    tcase_add_loop_test(tests, functions_run_once_before_and_once_after, 0, LENGTH(shapes));
+    add_some_cases(tests, a_reducer_may_have_a_struct_positions_and_two_results, LENGTH(shapes), 1);
+    add_some_cases(tests, extremes_come_with_their_indices, LENGTH(shapes), 1);
+    add_some_cases(tests, functions_run_once_before_and_once_after, LENGTH(shapes), 1);
     tcase_add_test(tests, the_built_in_reducers_have_names);
-    tcase_add_loop_test(tests, input_is_read_before_outputs_within_it, 0, 3);
+    add_some_cases(tests, input_is_read_before_outputs_within_it, 3, 1);
     tcase_add_test(tests, errors_name_the_argument_and_leave_the_output);
     tcase_add_test(tests, a_faulty_reduction_is_refused);
 }

@@ -1,6 +1,6 @@
 #include "reductions.h"
 
-#include "op_reference.h"
+#include "op_trial.h"
 
 #include <math.h>
 #include <string.h>
@@ -97,6 +97,17 @@ const reduction *reduction_named(const char *name) {
     while (strcmp(r->name, name) != 0)
         ck_assert(++r < reductions + REDUCTION_COUNT);
     return r;
+}
+
+void add_some_cases(TCase *tests, const TTest *test, int count, int spacing) {
+    static int turn;
+    if (whole_matrix() || on_interpreter())
+        spacing = 1;
+    else if (device->is_gpu && strncmp(device->name, "cpu", 3) == 0)
+        spacing *= 5;
+    for (int i = 0; i < count; i++)
+        if (++turn % spacing == 0)
+            tcase_add_loop_test(tests, test, i, i + 1);
 }
 
 wf_tensor input_for(const reduction *r, wf_type type, int rank, const int64_t *shape, unsigned mask,

@@ -25,6 +25,10 @@ enum { REDUCTION_COUNT = 13 };
 extern const reduction reductions[REDUCTION_COUNT];
 const reduction *reduction_named(const char *name);
 
+// Nearly every case compiles a kernel of its own, so outside the interpreter and WEFT_TEST_FULL=1
+// a suite runs one case in `spacing`, and a simulated GPU a fifth of those.
+void add_some_cases(TCase *tests, const TTest *test, int count, int spacing);
+
 // Below, `mask` has a bit for each axis to reduce.
 
 // `with_nans` makes some of the rare terms NaN.
