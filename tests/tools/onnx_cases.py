@@ -17,6 +17,8 @@ from typing import Any
 import numpy as np
 import onnx
 from numpy.testing import assert_allclose, assert_array_equal
+from onnx.helper import get_attribute_value
+from onnx.numpy_helper import to_array
 
 from command import Array, RefusedError, op
 
@@ -92,7 +94,7 @@ OPERATORS: dict[str, Callable[[Case], list[Array]]] = {
 
 def arrays(folder: Path, kind: str) -> list[Array]:
     paths = sorted(folder.glob(f"test_data_set_0/{kind}_*.pb"))
-    return [onnx.numpy_helper.to_array(onnx.load_tensor(str(path))) for path in paths]
+    return [to_array(onnx.load_tensor(str(path))) for path in paths]
 
 
 def read_cases(root: Path, device: str) -> Iterator[Case]:
@@ -100,7 +102,7 @@ def read_cases(root: Path, device: str) -> Iterator[Case]:
         node, *others = onnx.load(str(model)).graph.node
         if others or node.op_type not in OPERATORS:
             continue
-        attributes = {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
+        attributes = {each.name: get_attribute_value(each) for each in node.attribute}
         inputs, outputs = arrays(model.parent, "input"), arrays(model.parent, "output")
         yield Case(model.parent.name, node.op_type, attributes, inputs, outputs, device)
 
