@@ -6,10 +6,13 @@
 #define KNOB(name, otherwise) (getenv(name) ? atoi(getenv(name)) : (otherwise))
 
 enum {
-    WAVES = 4,             // of blocks in a split reduction, so that no core waits long for another
+    WAVES = 2,             // of blocks in a split reduction, so that no core waits long for another
     PARTS_PER_MEMBER = 32, // beyond this the last block's merge takes longer than splitting saves
     LONGEST_CHAIN = 8192,  // steps into one state, as rounding errors grow with them
     WORD_BYTES = 4,
+    LOOSE_BYTES = 8, // of a step that is no vector
+    MOST_STATES = 8, // of a thread on a GPU
+    CPU_STEP_BYTES = 64,
     LINE_BYTES = 128,         // a warp reads well if each piece is this long
     LONGEST_STAGED_ROW = 512, // bytes
     CPU_COLUMN_CHAIN = 512,   // rows that stay in cache until the next columns are read
@@ -37,8 +40,8 @@ static bool suits_staging(reduce_plan *plan, const wf_device_info *device) {
     if (!device->is_gpu || !find_slabs(plan) || ops_axes_count(&plan->kept) < 4 * OPS_THREADS)
         return false;
     if (plan->key.strategy == ACROSS)
-        return plan->slab_outputs * size < KNOB("NARROW", LINE_BYTES) &&
-               plan->slab * size <= KNOB("SLAB", 4096);
+        return plan->slab_outputs * size < KNOB("NARROW", 512) &&
+               plan->slab * size <= KNOB("SLAB", 8192);
     return row % OPS_WIDE_BYTES && row <= KNOB("STAGED", LONGEST_STAGED_ROW);
 }
 
@@ -64,44 +67,52 @@ static bool keeps_lanes(const ops_axes *axes, const ops_axis *inner, bool across
     return steps % lanes == 0;
 }
 
-// A step is the widest aligned vector, or else up to a word's worth of single elements.
+static int widest_lanes(const reduce_plan *plan, const wf_device_info *device) {
+    const wf_type *outputs = plan->key.outputs;
+    int64_t size = input_size(plan);
+    if (!device->is_gpu)
+        return (int)ops_min(CPU_STEP_BYTES / size, WF_MAX_LANES);
+    if (plan->key.strategy != ACROSS)
+        return (int)(OPS_WIDE_BYTES / size);
+    // Where results are much of the traffic, a warp's stores must lie side by side too.
+    int64_t result = ops_max((int64_t)wf_type_size(outputs[0]), (int64_t)wf_type_size(outputs[1]));
+    int64_t widest = plan->count * size <= 16 * result ? ops_max(size, result) : size;
+    return (int)ops_min(OPS_WIDE_BYTES / widest, MOST_STATES);
+}
+
+// The lanes of a step that loads them one by one. A tiny piece of a longer reduction is one step.
+static int loose_lanes(const reduce_plan *plan, const wf_device_info *device, int64_t extent,
+                       int widest) {
+    bool across = plan->key.strategy == ACROSS;
+    if (device->is_gpu && !across && plan->reduced.rank > 1 && extent < widest && extent > 0)
+        return (int)extent;
+    int most = device->is_gpu ? (int)ops_min(widest, KNOB("WORD", LOOSE_BYTES) / input_size(plan))
+                              : widest;
+    return across ? (int)ops_min(most, ops_power_below(extent)) : ops_power_dividing(extent, most);
+}
+
+// A step is the widest aligned vector, or else a few single elements.
 static void choose_lanes(reduce_plan *plan, const wf_device_info *device) {
     reduce_key *key = &plan->key;
     bool across = key->strategy == ACROSS;
     ops_axis *inner = across ? plan->kept.at : plan->reduced.at;
-    int64_t size = input_size(plan),
-            result = (int64_t)ops_max((int64_t)wf_type_size(key->outputs[0]),
-                                      (int64_t)wf_type_size(key->outputs[1]));
-    bool contiguous = inner->from == 1 && (!across || inner->to == 1);
-    int64_t lanes = ops_min((device->is_gpu ? 1 : 4) * OPS_WIDE_BYTES / size,
-                            across && device->is_gpu ? KNOB("ALANES", 8) : WF_MAX_LANES);
-    // Where results are much of the traffic, a warp's stores must lie side by side too.
-    if (across && device->is_gpu && plan->count * size <= KNOB("RESULTS", 16) * result)
-        lanes = ops_min(lanes, OPS_WIDE_BYTES / result);
-    key->aligned = contiguous && lanes > 1 && keeps_lanes(&plan->kept, inner, across, (int)lanes) &&
-                   keeps_lanes(&plan->reduced, inner, across, (int)lanes);
-    if (!key->aligned && contiguous && lanes > 1 && !across && plan->reduced.rank == 1 &&
-        inner->extent >= 4 * lanes) {
+    int lanes = inner->from == 1 && (!across || inner->to == 1) ? widest_lanes(plan, device) : 1;
+    bool whole = keeps_lanes(&plan->kept, inner, across, lanes) &&
+                 keeps_lanes(&plan->reduced, inner, across, lanes);
+    if (!whole && !across && plan->reduced.rank == 1 && inner->extent >= 4 * (int64_t)lanes)
         key->strategy = RAGGED;
-        key->aligned = true;
-    }
-    if (!key->aligned)
-        lanes = !contiguous
-                    ? 1
-                    : ops_min(lanes,
-                              device->is_gpu ? ops_max(KNOB("WORD", WORD_BYTES) / size, 1) : lanes);
-    if (!key->aligned)
-        lanes = across ? ops_min(lanes, ops_power_below(inner->extent))
-                       : ops_power_dividing(inner->extent, (int)lanes);
-    key->lanes = (int)lanes;
-    int64_t registers = key->aligned ? ops_divide_up(lanes * size, WORD_BYTES)
-                                     : lanes * ops_divide_up(size, WORD_BYTES);
-    key->batch = device->is_gpu ? (int)ops_min(ops_max(KNOB("REGS", 16) / registers, 2),
-                                               KNOB("BATCH", REDUCE_MOST_BATCH))
-                                : 2;
+    key->aligned = lanes > 1 && (whole || key->strategy == RAGGED);
+    key->lanes = lanes = key->aligned ? lanes : loose_lanes(plan, device, inner->extent, lanes);
     plan->last_column = inner->extent - lanes;
     *inner =
         (ops_axis){ops_divide_up(inner->extent, lanes), inner->from * lanes, inner->to * lanes};
+}
+
+static int choose_batch(const reduce_plan *plan) {
+    int64_t size = input_size(plan), lanes = plan->key.lanes;
+    int64_t registers = plan->key.aligned ? ops_divide_up(lanes * size, WORD_BYTES)
+                                          : lanes * ops_divide_up(size, WORD_BYTES);
+    return (int)ops_max(KNOB("REGS", REDUCE_MOST_BATCH) / registers, 2);
 }
 
 // A team doubles while each member keeps enough steps to pay for the merge. One batch is enough if
@@ -113,7 +124,7 @@ static int64_t choose_team(const reduce_plan *plan, const wf_device_info *device
         bool apart = team * side < device->warp_size,
              idle = outputs * team < ops_resident_threads(device);
         int64_t least =
-            apart ? KNOB("APART", 4) : (int64_t)plan->key.batch * (idle ? 1 : KNOB("LEAST", 2));
+            apart ? KNOB("APART", 4) : (int64_t)plan->key.batch * (idle ? 1 : KNOB("LEAST", 4));
         if (steps < 2 * team * least)
             break;
     }
@@ -142,6 +153,14 @@ static void choose_threads(reduce_plan *plan, const wf_device_info *device) {
     plan->tile = most / plan->team * plan->side;
 }
 
+// Threads with few steps cannot keep much in flight, so a core must hold more of them.
+static void choose_occupancy(reduce_plan *plan) {
+    if (ops_axes_count(&plan->reduced) > KNOB("BRIEF", 8) * plan->team)
+        return;
+    plan->key.batch = (int)ops_min(plan->key.batch, KNOB("BBATCH", 4));
+    plan->key.blocks_per_core = KNOB("BBLOCKS", 6);
+}
+
 static void choose_parts(reduce_plan *plan, const wf_device_info *device) {
     int64_t steps = ops_max(ops_axes_count(&plan->reduced), 1), tiles = reduce_tiles(plan);
     int64_t resident = ops_resident_threads(device) / plan->key.threads,
@@ -152,7 +171,8 @@ static void choose_parts(reduce_plan *plan, const wf_device_info *device) {
     int64_t parts = ops_min(KNOB("WAVES", WAVES) * resident / tiles,
                             steps / (device->is_gpu ? KNOB("PART", 4) * round : CPU_SHORTEST_PART));
     if (device->is_gpu && steps > 4 * round)
-        parts = ops_max(parts, ops_min(KNOB("FILL", 2) * device->cores / tiles, steps / round));
+        parts = ops_max(
+            parts, ops_min(KNOB("FILL", 2) * device->cores / tiles, ops_divide_up(steps, round)));
     parts = ops_min(parts, plan->team * KNOB("PERMEMBER", PARTS_PER_MEMBER));
     parts = ops_max(parts, ops_divide_up(steps, plan->team * chain));
     parts = ops_min(parts, tiles <= WF_SCRATCH_COUNTERS ? OPS_MAX_BLOCKS_Y : 1);
@@ -180,8 +200,11 @@ void ops_plan_reduction(reduce_plan *plan, const wf_device_info *device) {
     } else {
         plan->slab = plan->slab_outputs = 0;
         choose_lanes(plan, device);
-        if (device->is_gpu)
+        key->batch = device->is_gpu ? choose_batch(plan) : 2;
+        if (device->is_gpu) {
             choose_threads(plan, device);
+            choose_occupancy(plan);
+        }
         choose_parts(plan, device);
     }
     if (!device->is_gpu && reduce_tiles(plan) > WF_SCRATCH_COUNTERS)
