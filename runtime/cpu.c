@@ -90,7 +90,9 @@ static wf_status load_shared_object(program *p) {
 }
 
 static bool is_shared_object(const program *p) {
-    return ((const Elf64_Ehdr *)(const void *)p->compiled.code.data)->e_type == ET_DYN;
+    const void *code = p->compiled.code.data;
+    const Elf64_Ehdr *header = code;
+    return header->e_type == ET_DYN;
 }
 
 static wf_status load_compiled(program *p, const ir_kernel *source) {

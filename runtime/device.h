@@ -159,7 +159,7 @@ wf_status compile_kernel(const ir_kernel *source, wf_variant variant, const targ
                          compiled_code *out);
 // A loaded program, from the nearest place that has it; NULL on failure.
 program *acquire_program(const wf_kernel *kernel, wf_device *device, wf_variant variant);
-void release_program(program *p);
+void release_program(program *released);
 
 // mail.c
 

@@ -184,6 +184,7 @@ wf_status wf_launch_with(wf_stream *stream, wf_kernel *kernel, wf_size size,
         return wf_error(WF_INVALID, "the stream is NULL");
     binder b; // too large to clear on every launch
     b.stream = stream;
+    memset(b.launch.size, 0, sizeof b.launch.size);
     b.study = study_kernel(kernel);
     if (!b.study)
         return wf_last_status();

@@ -42,6 +42,11 @@ endif()
 add_test(NAME text_with_decimal_comma
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/text/in-locale ./locales $<TARGET_FILE:test_text>)
 set_tests_properties(text_with_decimal_comma PROPERTIES SKIP_RETURN_CODE 77)
+
+# Only the package check builds these. This gives the linter their compile commands.
+add_library(linted_only OBJECT EXCLUDE_FROM_ALL ../codegen/absent.c package/user.c)
+target_link_libraries(linted_only PRIVATE weft_internal)
+
 add_subdirectory(headers)
 add_subdirectory(docs)
 if(WEFT_TOOLS)

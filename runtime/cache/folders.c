@@ -122,8 +122,10 @@ wf_status wf_export(wf_device *device, wf_kernel *kernel, const char *path) {
     if (!device)
         return wf_error(WF_INVALID, "the device is NULL");
     wf_stream *stream = study_kernel(kernel) ? wf_stream_exporting(device, path) : NULL;
-    wf_instance usual = usual_instance(kernel);
-    wf_status status = stream ? export_instance(&usual, stream) : wf_last_status();
+    if (!stream)
+        return wf_last_status();
+    wf_status status =
+        export_instance(&(wf_instance){kernel, usual_instance(kernel).variant}, stream);
     wf_stream_free(stream);
     return status;
 }

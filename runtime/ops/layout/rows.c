@@ -126,7 +126,7 @@ static void read_lanes(const walker *w, step *s, int operand, wf_value *lanes) {
 
 static void read_input(const walker *w, step *s, int operand) {
     int lanes = w->key->lanes;
-    wf_value elements[WF_MAX_LANES];
+    wf_value elements[WF_MAX_LANES] = {0};
     if (w->key->readings[operand] != AS_VECTOR) {
         read_lanes(w, s, operand, elements);
     } else {
@@ -163,7 +163,7 @@ static wf_value compute(const walker *w, const step *s, int lane) {
 
 static void write_step(const walker *w, const step *s) {
     int lanes = w->key->lanes;
-    wf_value results[WF_MAX_LANES], out = w->buffers[0];
+    wf_value results[WF_MAX_LANES] = {0}, out = w->buffers[0];
     for (int lane = 0; lane < lanes; lane++)
         results[lane] = compute(w, s, lane);
     wf_value first =
@@ -183,7 +183,7 @@ static wf_kernel *build_rows(const void *bytes) {
     wf_kernel *k = ops_kernel(key->function ? "map" : "move_rows", OPS_THREADS);
     walker w = {.key = key, .k = k};
     declare_parameters(&w);
-    step steps[MOST_BATCH];
+    step steps[MOST_BATCH] = {0};
     wf_value first = ops_flatten(wf_block_id(k), wf_int(OPS_THREADS * key->batch), wf_thread_id(k));
     WF_IF(k, wf_lt(first, w.steps)) {
         // A step past the end reads what the thread's first does, which no other thread writes.

@@ -188,7 +188,7 @@ static wf_value table_of(const mover *m, wf_value line) {
 
 static wf_value gather(const mover *m, wf_value line, wf_value vector) {
     int lanes = m->key->lanes;
-    wf_value start = enter_period(m, line, &vector), elements[WF_MAX_LANES];
+    wf_value start = enter_period(m, line, &vector), elements[WF_MAX_LANES] = {0};
     wf_value offsets = wf_load(ops_vectors(m->offsets, lanes), wf_add(table_of(m, line), vector));
     for (int lane = 0; lane < lanes; lane++)
         elements[lane] = element_at(m, start, wf_extract(offsets, lane));
