@@ -71,6 +71,16 @@ def arg_reduce(name: str, case: Case) -> list[Array]:
     return [case.run(name, *case.inputs, axes=case.get("axis", 0), keepdims=keepdims)]
 
 
+def softmax(name: str, case: Case) -> list[Array]:
+    return [case.run(name, *case.inputs, axis=case.get("axis", -1))]
+
+
+def layer_norm(case: Case) -> list[Array]:
+    """Weft does not give the optional outputs, which are each row's statistics."""
+    keys = {"axis": case.get("axis", -1), "epsilon": case.get("epsilon", 1e-5)}
+    return [case.run("layer_norm", *case.inputs, **keys)]
+
+
 def needs_functions(_case: Case) -> list[Array]:
     raise UnmatchedError("a sum with a function before or after, which only the C API takes")
 
@@ -89,6 +99,9 @@ OPERATORS: dict[str, Callable[[Case], list[Array]]] = {
     "ReduceSumSquare": needs_functions,
     "ArgMin": partial(arg_reduce, "argmin"),
     "ArgMax": partial(arg_reduce, "argmax"),
+    "Softmax": partial(softmax, "softmax"),
+    "LogSoftmax": partial(softmax, "log_softmax"),
+    "LayerNormalization": layer_norm,
 }
 
 
