@@ -163,4 +163,25 @@ WF_API wf_status wf_op_max_with_index(wf_stream *stream, const wf_tensor *out,
                                       const wf_tensor *indices, const wf_tensor *x, const int *axes,
                                       int axis_count);
 
+// Scans: each element of `out` is the reduction of x along the axis, up to and including its own
+// place. `out` has the shape of x. Types are those of reductions, and a NaN stays to the end.
+
+// Takes any reducer; of two results, `out` gets the first.
+WF_API wf_status wf_op_scan(wf_stream *stream, const wf_tensor *out, const wf_tensor *x, int axis,
+                            const wf_reducer *reducer);
+WF_API wf_status wf_op_cumsum(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                              int axis);
+WF_API wf_status wf_op_cumprod(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                               int axis);
+WF_API wf_status wf_op_cummin(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                              int axis);
+WF_API wf_status wf_op_cummax(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                              int axis);
+
+// The k largest or smallest elements along the axis, best first, and their positions. Both outputs
+// have the shape of x with k on the axis, and either may be NULL. A NaN is above every number, the
+// two zeros are equal, and of equals the earlier comes first.
+WF_API wf_status wf_op_top_k(wf_stream *stream, const wf_tensor *values, const wf_tensor *indices,
+                             const wf_tensor *x, int axis, int64_t k, bool largest);
+
 #endif

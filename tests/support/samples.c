@@ -83,7 +83,8 @@ void assert_numbers_at(const wf_tensor *tensor, const double *expected, double t
     const double *wanted =
         converted(WF_F64, converted(tensor->type, expected, WF_F64, count), tensor->type, count);
     size_t i = 0;
-    while (i < count && (got[i] == wanted[i] || fabs(got[i] - wanted[i]) <= tolerance))
+    while (i < count && (got[i] == wanted[i] || (isnan(got[i]) && isnan(wanted[i])) ||
+                         fabs(got[i] - wanted[i]) <= tolerance))
         i++;
     ck_assert_msg(i == count, "%s:%d: element %zu of %zu is %.9g, not %.9g", file, line, i, count,
                   got[i], wanted[i]);

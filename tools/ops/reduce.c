@@ -9,7 +9,7 @@ static wf_type same_type(wf_type type) {
     return type;
 }
 
-static wf_type wide_type(wf_type type) {
+wf_type wide_type(wf_type type) {
     return wf_type_is_float(type)                       ? type
            : type == WF_BOOL || wf_type_is_signed(type) ? WF_I64
                                                         : WF_U64;

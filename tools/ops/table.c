@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-static const op *const families[] = {indexed_ops, reduce_ops, normalize_ops,
+static const op *const families[] = {indexed_ops, reduce_ops, scan_ops,  normalize_ops,
                                      layout_ops,  pack_ops,   kernel_ops};
 
 const op *find_op(const char *name) {

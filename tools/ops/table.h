@@ -43,7 +43,7 @@ struct op {
 
 // Each family ends with a zeroed row.
 extern const op indexed_ops[], kernel_ops[], layout_ops[], normalize_ops[], pack_ops[],
-    reduce_ops[];
+    reduce_ops[], scan_ops[];
 
 // NULL if there is none.
 const op *find_op(const char *name);
@@ -54,6 +54,8 @@ int input_count(const op *o);
 
 // Sets the output from the inputs and keys; in place, it is the first input itself.
 void describe_output(call *c);
+// The type of a sum: as in NumPy, integers and bools widen to 64 bits.
+wf_type wide_type(wf_type type);
 // Makes the types and shapes that a benchmark case describes. Its keys must be set.
 void describe_case(call *c, const wf_tensor *sample);
 // Frees the inputs and the output of a call whose tensors are on a device.
