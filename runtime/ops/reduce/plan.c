@@ -2,20 +2,20 @@
 // cannot change a result's bits: off a 16-byte boundary, the compiler splits the loads.
 #include "runtime/ops/reduce/plan.h"
 
-#include <stdlib.h>
-#define KNOB(name, otherwise) (getenv(name) ? atoi(getenv(name)) : (otherwise))
-
 enum {
-    WAVES = 2,             // of blocks in a split reduction, so that no core waits long for another
-    PARTS_PER_MEMBER = 32, // beyond this the last block's merge takes longer than splitting saves
-    LONGEST_CHAIN = 8192,  // steps into one state, as rounding errors grow with them
-    WORD_BYTES = 4,
+    WORD_BYTES = 4,  // of a register
     LOOSE_BYTES = 8, // of a step that is no vector
     MOST_STATES = 8, // of a thread on a GPU
+    SHORT_ROW = 512, // bytes; below it, rows that start anywhere waste much of a warp's loads
+    SHORT_PIECE = 1024,
+    LARGEST_SLAB = 8192,
+    BRIEF_STEPS = 8,
+    WAVES = 2,             // of blocks in a split reduction, so that no core waits long for another
+    PART_BATCHES = 8,      // that pay for a part's merge
+    PARTS_PER_MEMBER = 32, // beyond this the last block's merge takes longer than splitting saves
+    LONGEST_CHAIN = 8192,  // steps into one state, as rounding errors grow with them
     CPU_STEP_BYTES = 64,
-    LINE_BYTES = 128,         // a warp reads well if each piece is this long
-    LONGEST_STAGED_ROW = 512, // bytes
-    CPU_COLUMN_CHAIN = 512,   // rows that stay in cache until the next columns are read
+    CPU_COLUMN_CHAIN = 512, // rows that stay in cache until the next columns are read
     CPU_SHORTEST_PART = 2048,
     CPU_THREADS = 64, // of a block, when outputs are many
 };
@@ -40,9 +40,8 @@ static bool suits_staging(reduce_plan *plan, const wf_device_info *device) {
     if (!device->is_gpu || !find_slabs(plan) || ops_axes_count(&plan->kept) < 4 * OPS_THREADS)
         return false;
     if (plan->key.strategy == ACROSS)
-        return plan->slab_outputs * size < KNOB("NARROW", 512) &&
-               plan->slab * size <= KNOB("SLAB", 8192);
-    return row % OPS_WIDE_BYTES && row <= KNOB("STAGED", LONGEST_STAGED_ROW);
+        return plan->slab_outputs * size < SHORT_ROW && plan->slab * size <= LARGEST_SLAB;
+    return row % OPS_WIDE_BYTES && row <= SHORT_ROW;
 }
 
 static void plan_staging(reduce_plan *plan, const wf_device_info *device) {
@@ -56,7 +55,7 @@ static void plan_staging(reduce_plan *plan, const wf_device_info *device) {
     int64_t teams = key->threads / plan->team,
             rounded = slabs * plan->slab_outputs / teams * teams / plan->slab_outputs;
     plan->tile = (4 * rounded >= 3 * slabs ? rounded : slabs) * plan->slab_outputs;
-    key->blocks_per_core = KNOB("SBLOCKS", 6);
+    key->blocks_per_core = 6;
 }
 
 // Whether every step along the axes other than `inner` is a multiple of the lanes.
@@ -86,8 +85,7 @@ static int loose_lanes(const reduce_plan *plan, const wf_device_info *device, in
     bool across = plan->key.strategy == ACROSS;
     if (device->is_gpu && !across && plan->reduced.rank > 1 && extent < widest && extent > 0)
         return (int)extent;
-    int most = device->is_gpu ? (int)ops_min(widest, KNOB("WORD", LOOSE_BYTES) / input_size(plan))
-                              : widest;
+    int most = device->is_gpu ? (int)ops_min(widest, LOOSE_BYTES / input_size(plan)) : widest;
     return across ? (int)ops_min(most, ops_power_below(extent)) : ops_power_dividing(extent, most);
 }
 
@@ -112,53 +110,57 @@ static int choose_batch(const reduce_plan *plan) {
     int64_t size = input_size(plan), lanes = plan->key.lanes;
     int64_t registers = plan->key.aligned ? ops_divide_up(lanes * size, WORD_BYTES)
                                           : lanes * ops_divide_up(size, WORD_BYTES);
-    return (int)ops_max(KNOB("REGS", REDUCE_MOST_BATCH) / registers, 2);
+    return (int)ops_max(REDUCE_MOST_BATCH / registers, 2);
 }
 
 // A team doubles while each member keeps enough steps to pay for the merge. One batch is enough if
 // the device has idle threads, or if the team must grow for a warp's loads to lie side by side.
-static int64_t choose_team(const reduce_plan *plan, const wf_device_info *device, int64_t side,
-                           int64_t most) {
+static int64_t choose_team(const reduce_plan *plan, const wf_device_info *device, int64_t most) {
     int64_t outputs = ops_axes_count(&plan->kept), steps = ops_axes_count(&plan->reduced), team = 1;
     for (; 2 * team <= most; team *= 2) {
-        bool apart = team * side < device->warp_size,
+        bool apart = team * plan->side < device->warp_size,
              idle = outputs * team < ops_resident_threads(device);
-        int64_t least =
-            apart ? KNOB("APART", 4) : (int64_t)plan->key.batch * (idle ? 1 : KNOB("LEAST", 4));
+        int64_t least = apart ? 4 : (int64_t)plan->key.batch * (idle ? 1 : 4);
         if (steps < 2 * team * least)
             break;
     }
     return team;
 }
 
+// Short pieces are best read with those of the neighbouring outputs, so their teams stay small, but
+// not so small that the blocks are too few.
+static int64_t largest_team_along(const reduce_plan *plan, const wf_device_info *device) {
+    int64_t piece = plan->reduced.at[0].extent, outputs = ops_axes_count(&plan->kept);
+    if (plan->reduced.rank == 1 || piece * plan->key.lanes * input_size(plan) >= SHORT_PIECE)
+        return plan->key.threads;
+    int64_t needed =
+        ops_max(plan->key.threads / ops_power_below(2 * outputs - 1), outputs < 4096 ? 8 : 1);
+    return ops_max(ops_min(ops_power_below(piece), device->warp_size), needed);
+}
+
 static void choose_threads(reduce_plan *plan, const wf_device_info *device) {
-    int64_t threads = plan->key.threads, outputs = ops_axes_count(&plan->kept);
     if (plan->key.strategy != ACROSS) {
-        // Short pieces are best read with those of the neighbouring outputs.
-        int64_t piece = plan->reduced.at[0].extent;
-        bool in_pieces = plan->reduced.rank > 1 &&
-                         piece * plan->key.lanes * input_size(plan) < KNOB("PIECE", 1024);
-        int64_t most = in_pieces ? ops_max(ops_min(ops_power_below(piece), device->warp_size),
-                                           threads / ops_power_below(2 * outputs - 1))
-                                 : threads;
-        plan->team = choose_team(plan, device, 1, most);
-        plan->tile = threads / plan->team;
+        plan->team = choose_team(plan, device, largest_team_along(plan, device));
+        plan->tile = plan->key.threads / plan->team;
         return;
     }
     int64_t width = plan->kept.at[0].extent;
-    plan->side = width < KNOB("WHOLE", 64) ? width : KNOB("SIDE", 32);
-    int64_t most = threads / plan->side;
-    plan->team = choose_team(plan, device, plan->side, most);
+    plan->side = width < 64 ? width : 32;
+    int64_t most = plan->key.threads / plan->side;
+    plan->team = choose_team(plan, device, most);
     plan->team = 2 * plan->team > most ? most : plan->team;
     plan->tile = most / plan->team * plan->side;
 }
 
-// Threads with few steps cannot keep much in flight, so a core must hold more of them.
+// Threads with few or narrow steps cannot keep much in flight, so a core must hold more of them.
 static void choose_occupancy(reduce_plan *plan) {
-    if (ops_axes_count(&plan->reduced) > KNOB("BRIEF", 8) * plan->team)
-        return;
-    plan->key.batch = (int)ops_min(plan->key.batch, KNOB("BBATCH", 4));
-    plan->key.blocks_per_core = KNOB("BBLOCKS", 6);
+    reduce_key *key = &plan->key;
+    if (ops_axes_count(&plan->reduced) <= BRIEF_STEPS * plan->team) {
+        key->batch = (int)ops_min(key->batch, BRIEF_STEPS / 2);
+        key->blocks_per_core = 6;
+    } else if (key->aligned && key->lanes * input_size(plan) <= WORD_BYTES) {
+        key->blocks_per_core = 5;
+    }
 }
 
 static void choose_parts(reduce_plan *plan, const wf_device_info *device) {
@@ -168,12 +170,11 @@ static void choose_parts(reduce_plan *plan, const wf_device_info *device) {
     int64_t chain =
         !device->is_gpu && plan->key.strategy == ACROSS ? CPU_COLUMN_CHAIN : LONGEST_CHAIN;
     // Parts are long enough to pay for their merge, unless cores would be left idle.
-    int64_t parts = ops_min(KNOB("WAVES", WAVES) * resident / tiles,
-                            steps / (device->is_gpu ? KNOB("PART", 4) * round : CPU_SHORTEST_PART));
+    int64_t parts = ops_min(WAVES * resident / tiles,
+                            steps / (device->is_gpu ? PART_BATCHES * round : CPU_SHORTEST_PART));
     if (device->is_gpu && steps > 4 * round)
-        parts = ops_max(
-            parts, ops_min(KNOB("FILL", 2) * device->cores / tiles, ops_divide_up(steps, round)));
-    parts = ops_min(parts, plan->team * KNOB("PERMEMBER", PARTS_PER_MEMBER));
+        parts = ops_max(parts, ops_min(2 * device->cores / tiles, ops_divide_up(steps, round)));
+    parts = ops_min(parts, plan->team * PARTS_PER_MEMBER);
     parts = ops_max(parts, ops_divide_up(steps, plan->team * chain));
     parts = ops_min(parts, tiles <= WF_SCRATCH_COUNTERS ? OPS_MAX_BLOCKS_Y : 1);
     plan->part_steps = ops_round_up(ops_divide_up(steps, parts), round);
@@ -191,7 +192,7 @@ void ops_plan_reduction(reduce_plan *plan, const wf_device_info *device) {
     reduce_key *key = &plan->key;
     key->is_gpu = device->is_gpu;
     key->threads = device->is_gpu ? OPS_THREADS : 1;
-    key->blocks_per_core = KNOB("BLOCKS", 4);
+    key->blocks_per_core = 4;
     key->strategy = ops_axis_is_inside(plan->kept.at[0], plan->reduced.at[0]) ? ACROSS : ALONG;
     plan->count = ops_axes_count(&plan->reduced);
     plan->side = plan->team = plan->tile = plan->parts = 1;
