@@ -81,6 +81,20 @@ def layer_norm(case: Case) -> list[Array]:
     return [case.run("layer_norm", *case.inputs, **keys)]
 
 
+def cumsum(case: Case) -> list[Array]:
+    case.exclude("exclusive", "reverse")
+    x, axis = case.inputs
+    dtype = case.outputs[0].dtype  # `weft op` widens integers, as NumPy does
+    total = case.run("cumsum", x, axis=axis.item())
+    return [total.astype(dtype) if np.issubdtype(dtype, np.integer) else total]
+
+
+def top_k(case: Case) -> list[Array]:
+    x, k = case.inputs
+    keys = {"axis": case.get("axis", -1), "k": k.item(), "largest": case.get("largest", 1)}
+    return [case.run(name, x, **keys) for name in ("top_k", "top_k_indices")]
+
+
 def needs_functions(_case: Case) -> list[Array]:
     raise UnmatchedError("a sum with a function before or after, which only the C API takes")
 
@@ -102,6 +116,8 @@ OPERATORS: dict[str, Callable[[Case], list[Array]]] = {
     "Softmax": partial(softmax, "softmax"),
     "LogSoftmax": partial(softmax, "log_softmax"),
     "LayerNormalization": layer_norm,
+    "CumSum": cumsum,
+    "TopK": top_k,
 }
 
 
