@@ -63,7 +63,36 @@ WF_API wf_status wf_op_unpack(wf_stream *stream, const wf_tensor *out, const wf_
 WF_API wf_status wf_op_select(wf_stream *stream, const wf_tensor *out, const wf_tensor *x, int axis,
                               const wf_tensor *indices);
 
-// x[..., indices[j], ...] += values[..., j, ...]. Halves accumulate in f32 and round once.
+typedef enum wf_update_kind {
+    WF_UPDATE_REPLACE, // the last update wins
+    WF_UPDATE_ADD,
+    WF_UPDATE_MULTIPLY,
+    WF_UPDATE_MINIMUM, // these two keep a NaN
+    WF_UPDATE_MAXIMUM,
+    WF_UPDATE_OR, // of bools, or of the bits of integers
+} wf_update_kind;
+
+// Indices sorted once, for many updates.
+typedef struct wf_grouping wf_grouping;
+
+// How updates join what x holds. They are combined as f32, or f64 if x is, or as 64-bit integers,
+// and the result is rounded once.
+typedef struct wf_update {
+    wf_update_kind kind;
+    // If given, in place of the kind. It is called on two scalars, the earlier first, while the
+    // op's kernel is built. It must be associative, but need not commute or have an identity.
+    wf_combine combine;
+    bool any_order;              // the bits may change from run to run, where that is faster
+    const wf_grouping *grouping; // of these very indices, or NULL
+    uint64_t reserved[4];
+} wf_update;
+
+// Updates x[..., indices[j], ...] with values[..., j, ...], which have any type, for each j in
+// turn.
+WF_API wf_status wf_op_select_assign(wf_stream *stream, const wf_tensor *x, int axis,
+                                     const wf_tensor *indices, const wf_tensor *values,
+                                     const wf_update *how);
+// The same with WF_UPDATE_ADD.
 WF_API wf_status wf_op_select_add(wf_stream *stream, const wf_tensor *x, int axis,
                                   const wf_tensor *indices, const wf_tensor *values);
 

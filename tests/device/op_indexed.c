@@ -307,8 +307,7 @@ START_TEST(errors_name_the_argument_and_leave_the_output) {
     assert_fails(wf_op_select(stream, &rows, &x, 0, &rows), WF_INVALID, "indices has type f32");
     assert_fails(wf_op_select(stream, &rows, &x, 0, &matrix), WF_INVALID, "indices has rank 2");
     assert_fails(wf_op_select(stream, &x, &x, 0, &indices), WF_INVALID, "out has extent 3");
-    assert_fails(wf_op_select_add(stream, &x, 0, &indices, &indices), WF_INVALID,
-                 "values has type i32");
+    assert_fails(wf_op_select_add(stream, &x, 0, &indices, &x), WF_INVALID, "values has extent 3");
     assert_fails(wf_op_select_add(stream, &folded, 0, &indices, &rows), WF_INVALID, "x is written");
     assert_fails(wf_op_select_add(stream, &x, 0, NULL, &rows), WF_INVALID, "indices");
     assert_numbers(&x, NUMBERS(1, 2, 3), 0);

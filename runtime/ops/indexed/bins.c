@@ -130,7 +130,7 @@ static wf_status launch_bins(const indexed_problem *p, int64_t part_size, wf_arg
     int64_t parts = ops_divide_up(p->count, part_size);
     // Rounding up to an odd number halves the number of kernels, for one more ballot at most.
     int64_t row_bits = p->device->is_gpu ? ops_bit_width(p->extent | 1) | 1 : 0;
-    bins_key key = {p->index, p->reducer, p->x->type, (uint16_t)row_bits, parts > 1};
+    bins_key key = {p->index, p->update.reducer, p->x->type, (uint16_t)row_bits, parts > 1};
     return wf_launch_3d(p->stream, wf_kernel_cached(build_bins, &key, sizeof key),
                         p->outer * p->inner * p->index.warp, parts, 1, INDEX_ARGUMENTS(p),
                         ops_memory(p->x), ops_memory(p->rows), partials, p->inner, part_size,
@@ -151,7 +151,7 @@ wf_status indexed_update_by_bins(const indexed_problem *p) {
     wf_status status = launch_bins(p, part_size, ops_memory(&partials));
     if (status == WF_OK)
         status = wf_op_reduce(p->stream, &x, &partials, WF_AXES(0),
-                              &(wf_reduction){.reducer = p->reducer});
+                              &(wf_reduction){.reducer = p->update.reducer});
     wf_scratch_end(p->stream, &scratch);
     return status;
 }

@@ -13,14 +13,35 @@ typedef struct index_key {
     int warp; // the device's warp size, or 1 on a CPU, whose threads work alone
 } index_key;
 
+// The part of a kernel's key that says how updates combine.
+typedef struct update_key {
+    wf_combine combine;
+    // Gives the identity of a combine that commutes. NULL for replace and for a user's combine,
+    // which have none and must see the updates in order.
+    const wf_reducer *reducer;
+    wf_type type, values_type;
+} update_key;
+
+wf_status indexed_check_update(const wf_tensor *x, const wf_update *how);
+update_key indexed_update_key(const wf_update *how, wf_type type, wf_type values_type);
+bool indexed_replaces(const update_key *key);
+// The scalar type that updates are combined in.
+wf_type indexed_accumulator(const update_key *key);
+// These take scalars or vectors. An element of `values`, as an accumulator:
+wf_value indexed_widen(const update_key *key, wf_value value);
+wf_value indexed_combine(const update_key *key, wf_value earlier, wf_value update);
+// An element of x, after the total of its updates.
+wf_value indexed_updated(const update_key *key, wf_value old, wf_value total);
+
 typedef struct indexed_problem {
     wf_stream *stream;
     const wf_device_info *device;
     const wf_tensor *x, *indices, *rows;
     int64_t outer, extent, count, inner;
     index_key index;
-    // How updates combine. Its state is a plain value, and only `start` and `merge` matter.
-    const wf_reducer *reducer;
+    update_key update;
+    bool any_order;
+    const wf_grouping *grouping;
 } indexed_problem;
 
 // Checks that the tensors fit together, given that each is sound, and makes `axis` positive.
@@ -75,15 +96,15 @@ wf_status indexed_group(const indexed_problem *problem, char *memory, indexed_gr
 
 // Strategies for updates
 
-// An element or vector of x after `total`, which has the accumulator's type, has been merged in.
-static inline wf_value indexed_updated(const wf_reducer *reducer, wf_value old, wf_value total) {
-    return wf_cast(reducer->merge(wf_cast(old, wf_type_of(total)), total), wf_type_of(old));
-}
-
 // The most elements of a row that a thread can take at once.
 static inline int indexed_lanes(const indexed_problem *problem) {
-    return ops_power_dividing(problem->inner, ops_widest_lanes(problem->device, problem->x->type));
+    int64_t widest = ops_min(ops_widest_lanes(problem->device, problem->x->type),
+                             ops_widest_lanes(problem->device, problem->rows->type));
+    return ops_power_dividing(problem->inner, (int)widest);
 }
+
+// Chooses a strategy and runs it.
+wf_status indexed_update(const indexed_problem *problem);
 
 bool indexed_suits_search(const indexed_problem *problem);
 wf_status indexed_update_by_search(const indexed_problem *problem);

@@ -15,10 +15,10 @@ enum {
 };
 
 typedef struct runs_key {
-    const wf_reducer *reducer;
-    wf_type type, word;
-    int lanes;
-    int carried; // the updates are carries: in grouped order, and of the accumulator's type
+    update_key update;
+    wf_type word;
+    uint16_t lanes;
+    uint16_t carried; // the updates are carries: in grouped order, and of the accumulator's type
 } runs_key;
 
 typedef struct runs {
@@ -31,8 +31,9 @@ typedef struct runs {
     wf_value outer, chunk, column;
     wf_value none;      // the row of a bad index, of a missing carry, and past the end
     wf_value continued; // the row of the last update before the chunk
-    wf_value empty;
-    wf_var total; // of the run so far
+    wf_value cut;       // the chunk's start if one run crosses both its ends, else -1
+    wf_var total;       // of the run so far
+    wf_var fresh;       // there is none: the next update starts a run
 } runs;
 
 // The element of this thread's column in a row of an array that has `height` of them.
@@ -57,6 +58,7 @@ static void store_carry(const runs *r, int end, wf_value total) {
 
 static void take_batch(const runs *r, wf_value first, int size) {
     wf_kernel *k = r->k;
+    const update_key *update = &r->key->update;
     wf_value row[CARRY_BATCH + 1], source[CARRY_BATCH];
     for (int i = 0; i <= size; i++)
         row[i] = row_at(r, wf_add(first, i));
@@ -70,6 +72,8 @@ static void take_batch(const runs *r, wf_value first, int size) {
     for (int i = 0; i < size; i++) {
         wf_value real = wf_ne(row[i], r->none);
         ends[i] = wf_ne(row[i], row[i + 1]);
+        if (i == 0)
+            ends[i] = wf_or(ends[i], wf_eq(first, r->cut));
         applies[i] = wf_and(wf_and(real, ends[i]), wf_ne(row[i], r->continued));
         wf_value exists = wf_or(real, !r->key->carried); // a missing carry was never written
         value[i] = ops_load_if(exists, r->values, element(r, r->count, source[i]));
@@ -77,27 +81,24 @@ static void take_batch(const runs *r, wf_value first, int size) {
     }
 
     for (int i = 0; i < size; i++) {
+        wf_value own = r->key->carried ? value[i] : indexed_widen(update, value[i]);
         wf_value total =
-            r->key->reducer->merge(wf_get(r->total), wf_cast(value[i], wf_type_of(r->empty)));
+            wf_select(wf_get(r->fresh), own, indexed_combine(update, wf_get(r->total), own));
         WF_IF(k, applies[i])
-            wf_store(r->x, element(r, r->extent, row[i]),
-                     indexed_updated(r->key->reducer, old[i], total));
+            wf_store(r->x, element(r, r->extent, row[i]), indexed_updated(update, old[i], total));
         WF_IF(k, wf_and(ends[i], wf_and(wf_eq(row[i], r->continued), wf_ne(row[i], r->none))))
             store_carry(r, HEAD, total);
-        wf_set(r->total, wf_select(ends[i], r->empty, total));
+        wf_set(r->total, total);
+        wf_set(r->fresh, ends[i]);
     }
 }
 
-// A run that covers the chunk fills both carries, so that no gap breaks it at the next level.
 static void finish_chunk(const runs *r, wf_value start, wf_value end) {
     wf_value last = row_at(r, wf_sub(end, 1));
     wf_value head = wf_select(wf_eq(row_at(r, start), r->continued), r->continued, r->none);
     wf_value tail = wf_select(wf_eq(row_at(r, end), last), last, r->none);
-    WF_IF(r->k, wf_ne(tail, r->none)) {
+    WF_IF(r->k, wf_ne(tail, r->none))
         store_carry(r, TAIL, wf_get(r->total));
-        WF_IF(r->k, wf_eq(head, tail))
-            store_carry(r, HEAD, r->empty);
-    }
     WF_IF(r->k, wf_eq(wf_or(r->outer, r->column), 0)) {
         wf_store(r->carry_rows, carry_slot(r, HEAD), head);
         wf_store(r->carry_rows, carry_slot(r, TAIL), tail);
@@ -106,12 +107,12 @@ static void finish_chunk(const runs *r, wf_value start, wf_value end) {
 
 static runs declare_runs(const runs_key *key) {
     wf_kernel *k = ops_kernel(key->carried ? "update_by_carries" : "update_by_runs", OPS_THREADS);
-    wf_type vector = wf_vector(key->type, key->lanes), accumulator = ops_accumulator(key->type);
-    wf_type totals = wf_vector(accumulator, key->lanes);
+    wf_type vector = wf_vector(key->update.values_type, key->lanes);
+    wf_type totals = wf_vector(indexed_accumulator(&key->update), key->lanes);
     if (!key->carried)
         wf_kernel_set_blocks_per_core(k, BLOCKS_PER_CORE);
     runs r = {.k = k, .key = key};
-    r.x = wf_buffer(k, "x", vector, WF_READ_WRITE);
+    r.x = wf_buffer(k, "x", wf_vector(key->update.type, key->lanes), WF_READ_WRITE);
     // Loads of read-only carries would be put off until after the stores, one wait each.
     r.values = key->carried ? wf_buffer(k, "values", totals, WF_READ_WRITE)
                             : wf_buffer(k, "values", vector, WF_READ);
@@ -125,7 +126,8 @@ static runs declare_runs(const runs_key *key) {
     r.chunk_size = wf_scalar(k, "chunk_size", WF_INDEX);
     r.chunks = wf_scalar(k, "chunks", WF_INDEX);
     r.none = wf_cast(r.extent, key->word);
-    r.empty = ops_spread(key->reducer->start(k, accumulator), key->lanes);
+    r.total = wf_var_of(wf_zero(k, totals));
+    r.fresh = wf_var_new(k, WF_BOOL, 1);
     return r;
 }
 
@@ -135,7 +137,8 @@ static wf_kernel *build_runs(const void *key) {
     wf_value start = wf_mul(r.chunk, r.chunk_size);
     wf_value end = wf_min(wf_add(start, r.chunk_size), r.count);
     r.continued = row_at(&r, wf_sub(start, 1));
-    r.total = wf_var_of(r.empty);
+    // Such a run is cut in two to fill both carries, so that no gap breaks it at the next level.
+    r.cut = wf_select(wf_eq(row_at(&r, end), r.continued), start, -1);
     int batch = r.key->carried ? CARRY_BATCH : BATCH;
     WF_FOR(r.k, first, start, end, batch)
         take_batch(&r, first, batch);
@@ -153,18 +156,18 @@ static int64_t chunk_size(const indexed_problem *p, int64_t count) {
 // Of this level and all that follow it.
 static size_t carry_bytes(const indexed_problem *p, int64_t count) {
     int64_t carries = 2 * ops_divide_up(count, chunk_size(p, count));
-    return ops_room(ops_accumulator(p->x->type), p->outer * carries * p->inner) +
+    return ops_room(indexed_accumulator(&p->update), p->outer * carries * p->inner) +
            ops_room(indexed_word(p), carries) + (carries > 2 ? carry_bytes(p, carries) : 0);
 }
 
 static wf_status apply_groups(const indexed_problem *p, indexed_groups groups, char *memory) {
-    runs_key key = {p->reducer, p->x->type, indexed_word(p), indexed_lanes(p), false};
+    runs_key key = {p->update, indexed_word(p), (uint16_t)indexed_lanes(p), false};
     wf_argument values = ops_memory(p->rows), rows = groups.rows;
     int64_t width = p->inner / key.lanes;
     for (int64_t count = p->count;; key.carried = true) {
         int64_t size = chunk_size(p, count), chunks = ops_divide_up(count, size);
         wf_argument carries =
-            ops_take(&memory, ops_accumulator(key.type), p->outer * 2 * chunks * p->inner);
+            ops_take(&memory, indexed_accumulator(&p->update), p->outer * 2 * chunks * p->inner);
         wf_argument carry_rows = ops_take(&memory, key.word, 2 * chunks);
         OPS_TRY(wf_launch(p->stream, wf_kernel_cached(build_runs, &key, sizeof key),
                           p->outer * chunks * width, ops_memory(p->x), values, rows,

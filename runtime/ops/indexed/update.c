@@ -4,21 +4,27 @@
 
 typedef struct request {
     const char *op;
-    const wf_reducer *reducer;
+    const wf_update *how;
     int axis;
 } request;
+
+wf_status indexed_update(const indexed_problem *p) {
+    if (indexed_suits_search(p))
+        return indexed_update_by_search(p);
+    if (p->update.reducer && p->rows->type == p->x->type && indexed_suits_bins(p))
+        return indexed_update_by_bins(p);
+    return indexed_update_by_runs(p);
+}
 
 static wf_status update_contiguous(wf_stream *stream, const wf_tensor *const *operands,
                                    const void *context) {
     const request *wanted = context;
     indexed_problem problem =
         indexed_describe(stream, wanted->op, operands[0], wanted->axis, operands[1], operands[2]);
-    problem.reducer = wanted->reducer;
-    if (indexed_suits_search(&problem))
-        return indexed_update_by_search(&problem);
-    if (indexed_suits_bins(&problem))
-        return indexed_update_by_bins(&problem);
-    return indexed_update_by_runs(&problem);
+    problem.update = indexed_update_key(wanted->how, operands[0]->type, operands[2]->type);
+    problem.any_order = wanted->how->any_order;
+    problem.grouping = wanted->how->grouping;
+    return indexed_update(&problem);
 }
 
 static wf_status update(wf_stream *stream, request wanted, const wf_tensor *x,
@@ -26,15 +32,24 @@ static wf_status update(wf_stream *stream, request wanted, const wf_tensor *x,
     OPS_TRY(ops_check_output(stream, x, "x"));
     OPS_TRY(wf_tensor_check(stream, indices, "indices"));
     OPS_TRY(wf_tensor_check(stream, values, "values"));
-    OPS_TRY(indexed_check(x, &wanted.axis, indices, values, "values"));
+    OPS_TRY(indexed_check_update(x, wanted.how));
+    wf_tensor retyped = *values; // they may have any type
+    retyped.type = x->type;
+    OPS_TRY(indexed_check(x, &wanted.axis, indices, &retyped, "values"));
     if (wf_tensor_count(values) == 0)
         return WF_OK;
     ops_operands operands = {{x, indices, values}, .updates = true};
     return ops_run_staged(stream, operands, update_contiguous, &wanted);
 }
 
+wf_status wf_op_select_assign(wf_stream *stream, const wf_tensor *x, int axis,
+                              const wf_tensor *indices, const wf_tensor *values,
+                              const wf_update *how) {
+    return update(stream, (request){"select_assign", how, axis}, x, indices, values);
+}
+
 wf_status wf_op_select_add(wf_stream *stream, const wf_tensor *x, int axis,
                            const wf_tensor *indices, const wf_tensor *values) {
-    return update(stream, (request){"select_add", wf_reducer_named("sum"), axis}, x, indices,
-                  values);
+    wf_update how = {.kind = WF_UPDATE_ADD};
+    return update(stream, (request){"select_add", &how, axis}, x, indices, values);
 }
