@@ -135,6 +135,10 @@ START_TEST(errors_name_the_argument_and_leave_the_output) {
     assert_fails(wf_op_sum(stream, &out, &x, WF_AXES(0, 1)), WF_INVALID, "out has rank 1");
     assert_fails(wf_op_sum(stream, &folded, &x, WF_AXES(1)), WF_INVALID, "out is written");
     assert_fails(wf_op_sum(stream, &out, NULL, WF_AXES(1)), WF_INVALID, "x");
+    assert_fails(wf_op_max_with_index(stream, &out, &out, &x, WF_AXES(1)), WF_INVALID,
+                 "same place");
+    assert_fails(wf_op_max_with_index(stream, &out, NULL, &x, WF_AXES(1)), WF_INVALID,
+                 "only one output");
     assert_numbers(&out, NUMBERS(7, 8), 0);
 }
 END_TEST

@@ -10,6 +10,7 @@ enum {
     SHORT_PIECE = 1024,
     LARGEST_SLAB = 8192,
     BRIEF_STEPS = 8,
+    LEAST_IN_FLIGHT = 32,  // bytes for each thread
     WAVES = 2,             // of blocks in a split reduction, so that no core waits long for another
     PART_BATCHES = 8,      // that pay for a part's merge
     PARTS_PER_MEMBER = 32, // beyond this the last block's merge takes longer than splitting saves
@@ -113,14 +114,17 @@ static int choose_batch(const reduce_plan *plan) {
     return (int)ops_max(REDUCE_MOST_BATCH / registers, 2);
 }
 
-// A team doubles while each member keeps enough steps to pay for the merge. One batch is enough if
-// the device has idle threads, or if the team must grow for a warp's loads to lie side by side.
+// A team doubles while each member keeps enough steps to pay for the merge. That takes fewer if the
+// device has idle threads, or if the team must grow for a warp's loads to lie side by side.
 static int64_t choose_team(const reduce_plan *plan, const wf_device_info *device, int64_t most) {
     int64_t outputs = ops_axes_count(&plan->kept), steps = ops_axes_count(&plan->reduced), team = 1;
+    int64_t step_bytes = plan->key.lanes * input_size(plan);
     for (; 2 * team <= most; team *= 2) {
         bool apart = team * plan->side < device->warp_size,
              idle = outputs * team < ops_resident_threads(device);
-        int64_t least = apart ? 4 : (int64_t)plan->key.batch * (idle ? 1 : 4);
+        int64_t least = !apart ? (int64_t)plan->key.batch * (idle ? 1 : 4)
+                        : idle ? 4
+                               : ops_max(4, LEAST_IN_FLIGHT / step_bytes);
         if (steps < 2 * team * least)
             break;
     }

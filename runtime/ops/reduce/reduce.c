@@ -80,6 +80,8 @@ static wf_status check_results(wf_stream *stream, const request *wanted, const w
     if (!second)
         return WF_OK;
     OPS_TRY(ops_check_output(stream, second, "the second output"));
+    if (second->data == out->data && wf_tensor_count(out))
+        return wf_error(WF_INVALID, "the second output is in the same place as out");
     return ops_check_shape(second, &result, "the second output");
 }
 
