@@ -91,7 +91,7 @@ void(wf_unroll)(wf_kernel *k, int factor) {
 
 void(wf_vectorize)(wf_kernel *k, int lanes) {
     if (mark_next_loop(k, IR_VECTORIZE))
-        k->marks.lanes = (uint64_t)lanes;
+        k->marks.lanes = (uint32_t)lanes;
 }
 
 void wf_print_values(wf_kernel *k, const char *format, const wf_value *values, int count) {

@@ -5,23 +5,6 @@
 #include <string.h>
 #include <xxhash.h>
 
-// With the hash at hand, a search reads no instruction but the one that it finds.
-typedef struct ir_seen {
-    uint32_t hash;
-    ir_value value;
-} ir_seen;
-
-bool ir_reserve(ir_kernel *k, uint32_t count) {
-    if (count <= k->capacity)
-        return true;
-    ir_instruction *grown = reallocarray(k->instructions, count, sizeof *grown);
-    if (!grown)
-        return ir_out_of_memory(k);
-    k->instructions = grown;
-    k->capacity = count;
-    return true;
-}
-
 static bool make_room(ir_kernel *k) {
     if (k->count >= (uint32_t)IR_MAX_INSTRUCTIONS * (k->lowered ? IR_GROWTH : 1))
         return ir_fail(k, "the kernel has more than %u instructions", k->count);
@@ -35,7 +18,7 @@ static ir_value append(ir_kernel *k, ir_instruction in) {
     in.text = in.text ? ir_keep_text(k, in.text, strlen(in.text)) : NULL;
     in.place = k->place;
     in.region = ir_ops[in.op].traits & IR_GLOBAL ? 0 : k->region;
-    in.close = 0;
+    in.close = in.next_user = 0;
     if (k->error || !make_room(k))
         return 0;
     k->instructions[k->count] = in;
@@ -61,6 +44,11 @@ static ir_seen *find_slot(const ir_kernel *k, uint32_t hash, const ir_instructio
         if (!slot->value || (in && slot->hash == hash && are_twins(ir_at(k, slot->value), in)))
             return slot;
     }
+}
+
+void ir_expect_constant(const ir_kernel *k, const ir_instruction *constant) {
+    if (k->seen)
+        __builtin_prefetch(&k->seen[hash_of(constant) & (k->seen_capacity - 1)]);
 }
 
 static bool grow_seen(ir_kernel *k) {
@@ -90,20 +78,25 @@ static ir_value reuse_through_set(ir_kernel *k, ir_instruction in) {
     return slot->value;
 }
 
-// Most instructions are the first to use their newest operand, which then leads to them. Only the
-// rest need the hash set, which in a long kernel does not fit the cache.
+// Most instructions are among the first few to use their newest operand, which then lists them.
+// Only the rest need the hash set, which in a long kernel does not fit the cache.
 static ir_value reuse_or_append(ir_kernel *k, ir_instruction in) {
+    enum { MOST_LISTED = 4 };
     ir_value newest = 0;
     for (int i = 0; i < in.count; i++)
         newest = in.operands[i] > newest ? in.operands[i] : newest;
-    ir_value user = ir_at(k, newest)->first_user;
-    if (!newest || (user && !are_twins(ir_at(k, user), &in)))
+    ir_value before = 0, twin = ir_at(k, newest)->first_user;
+    int listed = 0;
+    for (; twin && !are_twins(ir_at(k, twin), &in); twin = ir_at(k, twin)->next_user, listed++)
+        before = twin;
+    if (!newest || listed == MOST_LISTED)
         return reuse_through_set(k, in);
-    if (!user || !ir_in_scope(k, user)) {
-        user = append(k, in);
-        k->instructions[newest].first_user = user;
-    }
-    return user;
+    if (twin && ir_in_scope(k, twin))
+        return twin;
+    ir_value made = append(k, in);
+    k->instructions[made].next_user = made ? ir_at(k, twin)->next_user : 0;
+    *(before ? &k->instructions[before].next_user : &k->instructions[newest].first_user) = made;
+    return made;
 }
 
 static void append_typed_as(ir_kernel *k, ir_op op, ir_value owner, const ir_value *values,
@@ -162,6 +155,8 @@ void ir_finish(ir_kernel *k) {
         ir_fail(k, "this '%s' is never closed; did a C break, return or goto leave its block?",
                 ir_ops[open->op].name);
     }
+    if (k->lowered)
+        return; // a later pass reuses its hash set
     free(k->seen);
     k->seen = NULL;
     k->seen_count = k->seen_capacity = 0;

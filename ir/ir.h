@@ -122,8 +122,9 @@ typedef struct ir_instruction {
     int count;
     const ir_value *operands;
     uint64_t number; // a constant's bits, an axis, a length, a rank, an unroll factor or an owner
-    uint64_t lanes;
-    const char *text; // a name, or a message's format
+    uint32_t lanes;
+    ir_value next_user; // in the list that an operand's first_user starts
+    const char *text;   // a name, or a message's format
     ir_place place;
     ir_value region; // the control op, or for a second region the first yield
     union {
@@ -143,6 +144,12 @@ typedef struct ir_settings {
     bool serial; // one thread does the work of a whole block
 } ir_settings;
 
+// With the hash at hand, a search reads no instruction but the one that it finds.
+typedef struct ir_seen {
+    uint32_t hash;
+    ir_value value;
+} ir_seen;
+
 typedef struct ir_kernel {
     const char *name;
     ir_settings settings;
@@ -160,7 +167,7 @@ typedef struct ir_kernel {
     bool verbatim; // neither fold nor reuse
     bool lowered;  // made by a pass
     uint64_t private_bytes;
-    struct ir_seen *seen; // a hash set of the pure instructions
+    ir_seen *seen; // a hash set of the pure instructions that no operand lists
     uint32_t seen_count, seen_capacity;
     struct ir_chunk *arena;
 } ir_kernel;
@@ -168,7 +175,11 @@ typedef struct ir_kernel {
 // kernel.c: storage
 
 ir_kernel *ir_kernel_new(const char *name);
+// Makes a kernel that has no error as new, but keeps its memory for the next use.
+void ir_kernel_clear(ir_kernel *k, const char *name);
 void ir_kernel_free(ir_kernel *k);
+// Makes room for this many instructions in all, which saves moving them as the kernel grows.
+bool ir_reserve(ir_kernel *k, uint32_t count);
 // Zeroed memory that lives as long as the kernel; NULL, with the kernel failed, if there is none.
 void *ir_allocate(ir_kernel *k, size_t bytes);
 const char *ir_keep_text(ir_kernel *k, const char *text, size_t length);
@@ -248,8 +259,8 @@ ir_value ir_statement_from(const ir_kernel *k, ir_value v);
 // Checks the instruction, then folds it, reuses its twin or appends a copy. A control op opens its
 // first region, and a yield closes the current one.
 ir_value ir_emit(ir_kernel *k, ir_instruction in);
-// Makes room for this many instructions in all, which saves moving them as the kernel grows.
-bool ir_reserve(ir_kernel *k, uint32_t count);
+// Starts to bring into the cache what emitting this constant will read.
+void ir_expect_constant(const ir_kernel *k, const ir_instruction *constant);
 // Fails the kernel if a region is still open.
 void ir_finish(ir_kernel *k);
 

@@ -164,7 +164,10 @@ static void parse_attribute(parser *p, ir_instruction *in) {
     if (attribute->flag & IR_NUMBERED ||
         (attribute->flag & (IR_UNROLL | IR_VECTORIZE) && lex_is(l, "="))) {
         lex_expect(l, "=");
-        *(attribute->flag == IR_VECTORIZE ? &in->lanes : &in->number) = (uint64_t)parse_count(p);
+        if (attribute->flag == IR_VECTORIZE)
+            in->lanes = (uint32_t)parse_count(p);
+        else
+            in->number = (uint64_t)parse_count(p);
     }
 }
 

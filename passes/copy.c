@@ -105,8 +105,27 @@ void pass_copy(pass *p, ir_value v) {
     pass_map_results(p, v, copy);
 }
 
-static void visit(pass *p, ir_value v) {
+// A long kernel outgrows the cache, and the processor cannot foresee a constant's slot in the hash
+// set, nor an operand from far back.
+static void prefetch_for(const pass *p, const ir_instruction *in) {
+    if (in->op == IR_CONSTANT)
+        ir_expect_constant(p->to, in);
+    for (int i = 0; i < in->count; i++) {
+        const ir_instruction *operand = ir_at(p->to, p->map[in->operands[i]]);
+        __builtin_prefetch(&operand->op);
+        __builtin_prefetch(&operand->region);
+    }
+}
+
+void pass_arrive(pass *p, ir_value v) {
+    enum { LOOK_AHEAD = 16 };
     p->to->place = ir_at(p->from, v)->place;
+    while (p->ahead < v + LOOK_AHEAD)
+        prefetch_for(p, ir_at(p->from, p->ahead++));
+}
+
+static void visit(pass *p, ir_value v) {
+    pass_arrive(p, v);
     if (!p->to->error)
         p->visit(p, v);
 }

@@ -108,11 +108,13 @@ void pass_dead(pass *p) {
     liveness l = {p->from, PASS_TABLE(p, bool), PASS_TABLE(p, ir_value), 0};
     if (p->to->error)
         return;
-    for (ir_value v = 1; v < p->from->count; v++)
+    for (ir_value v = 1; v < p->from->count; v++) {
         if (has_effect(p->from, v))
             mark(&l, v);
-    while (l.pending_count)
-        mark_needs(&l, l.pending[--l.pending_count]);
+        // At once, while what it needs is still in the cache.
+        while (l.pending_count)
+            mark_needs(&l, l.pending[--l.pending_count]);
+    }
     pass_kernel(p, prune, l.live);
     pass_remark(p, 0, "instructions kept: %u of %u", p->to->count - 1, p->from->count - 1);
 }

@@ -86,7 +86,7 @@ static ir_value *rewrite_region(pass *p, ir_value region) {
             guards++;
             may_have_left = false;
         }
-        p->to->place = ir_at(p->from, v)->place;
+        pass_arrive(p, v);
         (may_have_left ? rewrite_under_own_guard : rewrite)(p, v);
         may_have_left |= e->marks[v] & MAY_EXIT;
     }

@@ -34,6 +34,7 @@ struct pass {
     ir_value *map;       // what each value of `from` has become
     pass_visitor *visit; // pass_copy unless set
     void *state;
+    ir_value ahead; // how far pass_arrive has looked
 };
 
 // pipeline.c
@@ -67,6 +68,8 @@ void pass_threads(pass *p);
 // Zeroed, with an entry for each value of `from` and one more; NULL if memory is out.
 #define PASS_TABLE(p, type) ((type *)ir_allocate((p)->to, ((p)->from->count + 1) * sizeof(type)))
 
+// Gives what is emitted next the place of a statement.
+void pass_arrive(pass *p, ir_value v);
 // Visits the kernel's parameters, which keeps their order.
 void pass_parameters(pass *p);
 // Visits the parameters and the body.

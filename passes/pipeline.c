@@ -16,42 +16,36 @@ const pass_info pipeline[] = {
     {NULL, NULL},
 };
 
-// Takes over the room for instructions of `spent`, if there is one, and frees the rest of it. For a
-// long kernel, fresh pages would cost a fifth of the time.
-static ir_kernel *run_reusing(const pass_info *info, const ir_kernel *from,
-                              const pass_options *options, ir_kernel *spent) {
-    pass p = {
-        .from = from, .to = ir_kernel_new(from->name), .options = options, .visit = pass_copy};
-    if (p.to && spent) {
-        ir_instruction *few = p.to->instructions;
-        p.to->instructions = spent->instructions;
-        p.to->capacity = spent->capacity;
-        spent->instructions = few;
-    }
-    ir_kernel_free(spent);
-    if (!p.to)
+// Fills an empty kernel and returns it, or frees it if the pass fails.
+static ir_kernel *run_into(ir_kernel *to, const pass_info *info, const ir_kernel *from,
+                           const pass_options *options) {
+    if (!to)
         return NULL;
-    p.to->settings = from->settings;
-    p.to->lowered = true;
+    pass p = {.from = from, .to = to, .options = options, .visit = pass_copy};
+    to->settings = from->settings;
+    to->lowered = true;
     p.map = PASS_TABLE(&p, ir_value);
-    if (p.map && ir_reserve(p.to, from->count + from->count / 8))
+    if (p.map && ir_reserve(to, from->count + from->count / 8))
         info->run(&p);
-    ir_finish(p.to);
-    if (!ir_status(p.to))
-        return p.to;
-    ir_kernel_free(p.to);
+    ir_finish(to);
+    if (!ir_status(to))
+        return to;
+    ir_kernel_free(to);
     return NULL;
 }
 
 ir_kernel *run_pass(const pass_info *info, const ir_kernel *from, const pass_options *options) {
-    return run_reusing(info, from, options, NULL);
+    return run_into(ir_kernel_new(from->name), info, from, options);
 }
 
+// Two kernels take turns as source and result, because fresh pages are slow to touch.
 ir_kernel *run_pipeline(const ir_kernel *from, const pass_options *options) {
     ir_kernel *k = run_pass(pipeline, from, options), *spent = NULL;
     for (const pass_info *info = pipeline + 1; k && info->name; info++) {
         ir_kernel *before = k;
-        k = run_reusing(info, before, options, spent);
+        if (spent)
+            ir_kernel_clear(spent, from->name);
+        k = run_into(spent ? spent : ir_kernel_new(from->name), info, before, options);
         spent = before;
     }
     ir_kernel_free(spent);

@@ -171,7 +171,7 @@ static void cut_loop(threads *t, ir_value v) {
 static void cut_region(threads *t, ir_value region) {
     const ir_kernel *k = t->p->from;
     IR_EACH(v, k, region) {
-        t->p->to->place = ir_at(k, v)->place;
+        pass_arrive(t->p, v);
         if (t->facts[v].cost || t->p->to->error)
             continue;
         if (!t->facts[v].holds_cut) {

@@ -215,7 +215,7 @@ static void widen_statement(const widening *w, ir_value v) {
 
 static void widen_region(const widening *w, ir_value region) {
     IR_EACH(v, w->p->from, region) {
-        w->p->to->place = ir_at(w->p->from, v)->place;
+        pass_arrive(w->p, v);
         if (w->facts[v].late && w->facts[v].shape != SERIAL && !w->p->to->error)
             widen_statement(w, v);
     }
