@@ -28,10 +28,13 @@ static void prefer_huge_pages(void *block, size_t bytes) {
 bool ir_reserve(ir_kernel *k, uint32_t count) {
     if (count <= k->capacity)
         return true;
-    ir_instruction *grown = reallocarray(k->instructions, count, sizeof *grown);
+    // realloc would also copy the room that is not in use, and before the advice is given.
+    ir_instruction *grown = malloc(count * sizeof *grown);
     if (!grown)
         return ir_out_of_memory(k);
     prefer_huge_pages(grown, count * sizeof *grown);
+    memcpy(grown, k->instructions, k->count * sizeof *grown);
+    free(k->instructions);
     k->instructions = grown;
     k->capacity = count;
     return true;
