@@ -20,8 +20,8 @@ static op_cases math_cases(wf_type type) {
         if (lane_bits(type) == 16 && many)
             x[0] = (uint64_t)i;
         else if (i % 4 == 0) // near 1
-            x[0] =
-                one + (uint64_t)(random_real() * ldexp(1, (int)random_below(lane_bits(type) / 2)));
+            x[0] = one + (uint64_t)(int64_t)(random_real() *
+                                             ldexp(1, (int)random_below(lane_bits(type) / 2)));
         else if (i % 4 == 1) // near a zero or a pole of the trigonometric functions
             x[0] = nearest_bits(type, M_PI_2l * (long double)(random_bits() >> random_below(64)));
     }
