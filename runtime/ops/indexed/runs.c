@@ -137,8 +137,9 @@ static wf_kernel *build_runs(const void *key) {
     wf_value start = wf_mul(r.chunk, r.chunk_size);
     wf_value end = wf_min(wf_add(start, r.chunk_size), r.count);
     r.continued = row_at(&r, wf_sub(start, 1));
-    // Such a run is cut in two to fill both carries, so that no gap breaks it at the next level.
-    r.cut = wf_select(wf_eq(row_at(&r, end), r.continued), start, -1);
+    // A run that covers the chunk is cut to fill both carries, or a gap would break it next time.
+    wf_value covered = wf_and(wf_eq(row_at(&r, end), r.continued), wf_ne(r.continued, r.none));
+    r.cut = wf_select(covered, start, -1);
     int batch = r.key->carried ? CARRY_BATCH : BATCH;
     WF_FOR(r.k, first, start, end, batch)
         take_batch(&r, first, batch);
