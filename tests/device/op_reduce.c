@@ -249,7 +249,7 @@ START_TEST(variance_survives_a_large_mean_and_takes_a_correction) {
     for (int i = 0; i < COUNT; i++)
         numbers[i] = 10000 + i % 2 * 2;
     wf_tensor x = tensor_of(WF_F32, WF_SHAPE(COUNT), numbers), out = output_for(&x, 1, WF_F32);
-    assert_ok(wf_op_variance(stream, &out, &x, WF_AXES(0), COUNT / 2.0));
+    assert_ok(wf_op_variance(stream, &out, &x, WF_AXES(0), (double)COUNT / 2));
     assert_numbers(&out, NUMBERS(2), 0.002);
 }
 END_TEST
