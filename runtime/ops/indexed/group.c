@@ -25,7 +25,7 @@ _Static_assert(1 << DIGIT_BITS == OPS_THREADS, "a scatter has a thread for each 
 typedef struct pass_key {
     index_key index; // names the op in the first pass only, as the others read rows
     wf_type word;
-    int tile;
+    uint16_t tile, is_first;
 } pass_key;
 
 typedef struct pass {
@@ -46,7 +46,7 @@ static int block_threads(int warp) {
 
 static pass declare_pass(const char *name, const pass_key *key) {
     wf_kernel *k = ops_kernel(name, block_threads(key->index.warp));
-    pass p = {.k = k, .key = key, .is_first = key->index.op != NULL};
+    pass p = {.k = k, .key = key, .is_first = key->is_first};
     p.reader = indexed_declare(k, &key->index);
     p.positions = wf_buffer(k, "positions", key->word, WF_READ);
     p.to_rows = wf_buffer(k, "to_rows", key->word, WF_WRITE);
@@ -291,7 +291,7 @@ size_t indexed_grouping_bytes(const indexed_problem *p) {
 }
 
 wf_status indexed_group(const indexed_problem *p, char *memory, indexed_groups *groups) {
-    pass_key key = {p->index, indexed_word(p), tile_size(p)};
+    pass_key key = {p->index, indexed_word(p), (uint16_t)tile_size(p), true};
     scan_key scan = {key.word, block_threads(key.index.warp)};
     wf_kernel_builder scatter = p->device->is_gpu ? build_scatter : build_serial_scatter;
     int bits = ops_bit_width(p->extent | 1), passes = (int)ops_divide_up(bits, DIGIT_BITS);
@@ -321,6 +321,7 @@ wf_status indexed_group(const indexed_problem *p, char *memory, indexed_groups *
                           to.rows, to.positions, counts, totals, turn * digit_bits, digits));
         from = to;
         key.index = (index_key){NULL, key.word, key.index.warp};
+        key.is_first = false;
     }
     return WF_OK;
 }

@@ -71,6 +71,8 @@ void indexed_read(const index_reader *reader, const wf_value *positions, wf_valu
 void indexed_read_strided(const index_reader *reader, wf_value first, int stride, wf_value *rows,
                           int count);
 wf_value indexed_read_one(const index_reader *reader, wf_value position);
+// The second half of a read: turns indices that the caller has loaded into rows, in place.
+void indexed_resolve(const index_reader *reader, wf_value *rows, int count);
 
 // Masks of the lanes below and above this one in its warp whose `value` is the same.
 typedef struct indexed_peers {

@@ -30,7 +30,7 @@ indexed_problem indexed_describe(wf_stream *stream, const char *op, const wf_ten
         .rows = rows,
         .outer = 1,
         .extent = x->shape[axis],
-        .count = indices->shape[0],
+        .count = indices->shape[indices->rank > 1 ? axis : 0],
         .inner = 1,
         .index = {op, indices->type, device->is_gpu ? device->warp_size : 1},
     };
@@ -58,20 +58,15 @@ static wf_value row_of(const index_reader *reader, wf_value index) {
     return wf_select(wf_lt(row, extent), wf_cast(row, WF_INDEX), reader->extent);
 }
 
-void indexed_read(const index_reader *reader, const wf_value *positions, wf_value *rows,
-                  int count) {
+void indexed_resolve(const index_reader *reader, wf_value *rows, int count) {
     wf_kernel *k = reader->k;
-    wf_value last = wf_sub(reader->count, 1);
-    for (int i = 0; i < count; i++)
-        rows[i] = wf_load(reader->indices, wf_min(positions[i], last));
-
     // One report for all, to keep the rare path out of the way of the rest.
     wf_value culprit = rows[0], failed = wf_zero(k, WF_BOOL);
     for (int i = 0; i < count; i++) {
         wf_value row = row_of(reader, rows[i]), bad = wf_eq(row, reader->extent);
         culprit = wf_select(bad, rows[i], culprit);
         failed = wf_or(failed, bad);
-        rows[i] = wf_select(wf_le(positions[i], last), row, reader->extent);
+        rows[i] = row;
     }
     if (!reader->key->op)
         return;
@@ -80,6 +75,16 @@ void indexed_read(const index_reader *reader, const wf_value *positions, wf_valu
              reader->key->op);
     WF_IF(k, failed)
         wf_fail(k, format, culprit, reader->extent);
+}
+
+void indexed_read(const index_reader *reader, const wf_value *positions, wf_value *rows,
+                  int count) {
+    wf_value last = wf_sub(reader->count, 1);
+    for (int i = 0; i < count; i++)
+        rows[i] = wf_load(reader->indices, wf_min(positions[i], last));
+    indexed_resolve(reader, rows, count);
+    for (int i = 0; i < count; i++)
+        rows[i] = wf_select(wf_le(positions[i], last), rows[i], reader->extent);
 }
 
 void indexed_read_strided(const index_reader *reader, wf_value first, int stride, wf_value *rows,
