@@ -115,6 +115,11 @@ static void draw_unique(drawing d) {
     free(order);
 }
 
+static void draw_equal(drawing d) {
+    for (int64_t at = 0; at < d.count; at++)
+        d.indices[at] = d.limit / 2;
+}
+
 typedef void (*distribution)(drawing d);
 
 static distribution distribution_of(const call *c) {
@@ -124,12 +129,13 @@ static distribution distribution_of(const call *c) {
     } known[] = {{"uniform", draw_uniform},
                  {"zipf", draw_zipf},
                  {"sorted", draw_sorted},
-                 {"unique", draw_unique}};
+                 {"unique", draw_unique},
+                 {"equal", draw_equal}};
     const char *name = text_key(c, "dist", "uniform");
     for (int at = 0; at < COUNT_OF(known); at++)
         if (strcmp(name, known[at].name) == 0)
             return known[at].draw;
-    refuse("dist=%s: expected uniform, zipf, sorted or unique", name);
+    refuse("dist=%s: expected uniform, zipf, sorted, unique or equal", name);
 }
 
 void check_distribution(const call *c) {

@@ -65,6 +65,8 @@ class Case:
         distribution = self.keys.get("dist", "uniform")
         if distribution == "unique":
             return torch.randperm(limit, device="cuda")[: shape[0]].contiguous()
+        if distribution == "equal":
+            return torch.full(shape, limit // 2, device="cuda")
         if distribution == "zipf":  # the rank is floor(limit^u) - 1, and ranks are shuffled
             ranks = (limit ** torch.rand(shape, device="cuda", dtype=torch.float64)).long() - 1
             return torch.randperm(limit, device="cuda")[ranks.clamp(0, limit - 1)]

@@ -12,6 +12,10 @@ Case = tuple[str, str, list[int], str]  # op, dtype, shape, params
 LEAST_BYTES, MOST_BYTES = 256 << 20, 400_000_000
 WIDTHS = {"u8": 1, "f16": 2, "f32": 4, "f64": 8}
 REDUCTIONS, REDUCED_TYPES = ("sum", "argmax"), {"f32": 4, "bf16": 2}
+ROW_WIDTHS = (1, 3, 16, 100, 128, 5124)
+INDEX_COUNTS = (1000, 10_000, 100_000, 1_000_000, 10_000_000, 50_000_000)
+DISTRIBUTIONS = ("uniform", "zipf", "sorted", "unique", "equal")
+MOST_INDEXED_BYTES = 1_000_000_000
 
 
 def random_shape(draw: random.Random, rank: int, width: int) -> list[int]:
@@ -78,8 +82,28 @@ def own_reducer(_draw: random.Random, _count: int | None) -> Iterator[Case]:
             yield op, dtype, shape, f"axes={axis}"
 
 
+def indexed_case(draw: random.Random, width: int, distribution: str) -> Case:
+    """Each index names `width` elements, or 8 times as many on the middle axis."""
+    while True:
+        op, dtype = draw.choice(["select", "select_add"]), draw.choice(list(REDUCED_TYPES))
+        count = draw.choice(INDEX_COUNTS)
+        extent = 2 * count if distribution == "unique" else count // draw.choice([1, 8, 100])
+        shape, axis = draw.choice(
+            [([extent, width], 0), ([8, extent, width], 1), ([width, extent], 1)]
+        )
+        slice_bytes = math.prod(shape) // extent * REDUCED_TYPES[dtype]
+        if (extent + count) * slice_bytes + 8 * count < MOST_INDEXED_BYTES:
+            return op, dtype, shape, f"axis={axis},n={count},dist={distribution}"
+
+
+def indexed(draw: random.Random, count: int | None) -> Iterator[Case]:
+    """Goes through every pair of a row width and a distribution, and draws the rest."""
+    pairs = itertools.cycle(itertools.product(ROW_WIDTHS, DISTRIBUTIONS))
+    return (indexed_case(draw, *pair) for pair in itertools.islice(pairs, count or 60))
+
+
 SWEEPS: dict[str, Callable[[random.Random, int | None], Iterator[Case]]] = {
-    sweep.__name__: sweep for sweep in (permutations, powers, odd_shapes, own_reducer)
+    sweep.__name__: sweep for sweep in (permutations, powers, odd_shapes, own_reducer, indexed)
 }
 
 
