@@ -96,6 +96,16 @@ WF_API wf_status wf_op_select_assign(wf_stream *stream, const wf_tensor *x, int 
 WF_API wf_status wf_op_select_add(wf_stream *stream, const wf_tensor *x, int axis,
                                   const wf_tensor *indices, const wf_tensor *values);
 
+// Updates x[..., indices[..., j, ...], ...] with values[..., j, ...], for each j in turn. `indices`
+// has the shape of `values`, which is no longer than x on the other axes.
+WF_API wf_status wf_op_scatter(wf_stream *stream, const wf_tensor *x, int axis,
+                               const wf_tensor *indices, const wf_tensor *values,
+                               const wf_update *how);
+// Updates x[indices[i..., 0], indices[i..., 1], ..., ...] with values[i..., ...], for each tuple of
+// indices in row-major order, as ONNX's ScatterND.
+WF_API wf_status wf_op_scatter_nd(wf_stream *stream, const wf_tensor *x, const wf_tensor *indices,
+                                  const wf_tensor *values, const wf_update *how);
+
 // Softmax and the norms take floats, and `out` has the shape of x. They compute in f32, or in f64
 // if x or `out` is. `out` may be x itself at no cost.
 

@@ -53,6 +53,12 @@ class Case:
                 raise UnmatchedError(attribute)
 
 
+def scatter(name: str, case: Case) -> list[Array]:
+    kind = case.get("reduction", b"none").decode().replace("none", "replace")
+    keys = {"axis": case.get("axis", 0)} if name == "scatter" else {}
+    return [case.run(name, *case.inputs, kind=kind, **keys)]
+
+
 def reduce(name: str, case: Case) -> list[Array]:
     """Newer versions of the operators take the axes as an input."""
     x, *rest = case.inputs
@@ -118,6 +124,9 @@ OPERATORS: dict[str, Callable[[Case], list[Array]]] = {
     "LayerNormalization": layer_norm,
     "CumSum": cumsum,
     "TopK": top_k,
+    "Scatter": partial(scatter, "scatter"),
+    "ScatterElements": partial(scatter, "scatter"),
+    "ScatterND": partial(scatter, "scatter_nd"),
 }
 
 

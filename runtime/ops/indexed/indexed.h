@@ -47,6 +47,9 @@ typedef struct indexed_problem {
 // Checks that the tensors fit together, given that each is sound, and makes `axis` positive.
 wf_status indexed_check(const wf_tensor *x, int *axis, const wf_tensor *indices,
                         const wf_tensor *rows, const char *rows_argument);
+// The same for an index for each element. `reached` is x, cut to the indices on the other axes.
+wf_status indexed_check_elements(const wf_tensor *x, int *axis, const wf_tensor *indices,
+                                 wf_tensor *reached);
 indexed_problem indexed_describe(wf_stream *stream, const char *op, const wf_tensor *x, int axis,
                                  const wf_tensor *indices, const wf_tensor *rows);
 

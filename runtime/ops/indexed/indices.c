@@ -1,22 +1,47 @@
 // The rules for indices, on the host and in kernels.
 #include "runtime/ops/indexed/indexed.h"
 
+#include <inttypes.h>
 #include <stdio.h>
+
+static wf_status check_indices(const wf_tensor *indices, int rank) {
+    if (!wf_type_is_integer(indices->type))
+        return wf_error(WF_INVALID, "indices has type %s, but needs an integer type",
+                        wf_type_name(indices->type));
+    if (indices->rank != rank)
+        return wf_error(WF_INVALID, "indices has rank %d, but needs %d", indices->rank, rank);
+    return WF_OK;
+}
 
 wf_status indexed_check(const wf_tensor *x, int *axis, const wf_tensor *indices,
                         const wf_tensor *rows, const char *rows_argument) {
     OPS_TRY(ops_check_axis(x, axis, "axis"));
-    if (!wf_type_is_integer(indices->type))
-        return wf_error(WF_INVALID, "indices has type %s, but needs an integer type",
-                        wf_type_name(indices->type));
-    if (indices->rank != 1)
-        return wf_error(WF_INVALID, "indices has rank %d, but needs 1", indices->rank);
+    OPS_TRY(check_indices(indices, 1));
     if (rows->type != x->type)
         return wf_error(WF_INVALID, "%s has type %s, but x has %s", rows_argument,
                         wf_type_name(rows->type), wf_type_name(x->type));
     wf_tensor wanted = *x;
     wanted.shape[*axis] = indices->shape[0];
     return ops_check_shape(rows, &wanted, rows_argument);
+}
+
+wf_status indexed_check_elements(const wf_tensor *x, int *axis, const wf_tensor *indices,
+                                 wf_tensor *reached) {
+    OPS_TRY(ops_check_axis(x, axis, "axis"));
+    OPS_TRY(check_indices(indices, x->rank));
+    *reached = *x;
+    reached->strided = true;
+    for (int other = 0; other < x->rank; other++) {
+        reached->strides[other] = wf_tensor_stride(x, other);
+        if (other == *axis)
+            continue;
+        if (indices->shape[other] > x->shape[other])
+            return wf_error(WF_INVALID,
+                            "indices has extent %" PRId64 " on axis %d, but x has only %" PRId64,
+                            indices->shape[other], other, x->shape[other]);
+        reached->shape[other] = indices->shape[other];
+    }
+    return WF_OK;
 }
 
 indexed_problem indexed_describe(wf_stream *stream, const char *op, const wf_tensor *x, int axis,

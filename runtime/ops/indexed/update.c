@@ -11,7 +11,7 @@ typedef struct request {
 wf_status indexed_update(const indexed_problem *p) {
     if (indexed_suits_search(p))
         return indexed_update_by_search(p);
-    if (p->update.reducer && p->rows->type == p->x->type && indexed_suits_bins(p))
+    if (indexed_suits_bins(p))
         return indexed_update_by_bins(p);
     return indexed_update_by_runs(p);
 }
