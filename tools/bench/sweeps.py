@@ -86,7 +86,7 @@ def indexed_case(draw: random.Random, width: int, distribution: str) -> Case:
     """Each index names `width` elements, or 8 times as many on the middle axis."""
     while True:
         op, dtype = draw.choice(["select", "select_add"]), draw.choice(list(REDUCED_TYPES))
-        count = draw.choice(INDEX_COUNTS)
+        (count,) = draw.choices(INDEX_COUNTS, weights=(1, 1, 2, 4, 8, 16))  # large ones seldom fit
         extent = 2 * count if distribution == "unique" else count // draw.choice([1, 8, 100])
         shape, axis = draw.choice(
             [([extent, width], 0), ([8, extent, width], 1), ([width, extent], 1)]
