@@ -62,6 +62,14 @@ WF_API wf_status wf_op_unpack(wf_stream *stream, const wf_tensor *out, const wf_
 // out[..., j, ...] = x[..., indices[j], ...], for a vector of indices.
 WF_API wf_status wf_op_select(wf_stream *stream, const wf_tensor *out, const wf_tensor *x, int axis,
                               const wf_tensor *indices);
+// out[..., j, ...] = x[..., indices[..., j, ...], ...]. `indices` has the shape of `out`, which is
+// no longer than x on the other axes.
+WF_API wf_status wf_op_gather(wf_stream *stream, const wf_tensor *out, const wf_tensor *x, int axis,
+                              const wf_tensor *indices);
+// out[b..., i..., ...] = x[b..., indices[b..., i..., 0], indices[b..., i..., 1], ..., ...], where b
+// is `batch_axes` coordinates, as in ONNX's GatherND.
+WF_API wf_status wf_op_gather_nd(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
+                                 const wf_tensor *indices, int batch_axes);
 
 typedef enum wf_update_kind {
     WF_UPDATE_REPLACE, // the last update wins

@@ -101,6 +101,22 @@ def top_k(case: Case) -> list[Array]:
     return [case.run(name, x, **keys) for name in ("top_k", "top_k_indices")]
 
 
+def select(case: Case) -> list[Array]:
+    """Weft takes a vector of indices, whose shape then replaces the axis."""
+    x, indices = case.inputs
+    axis = case.get("axis", 0) % x.ndim
+    rows = case.run("select", x, indices.ravel(), axis=axis)
+    return [rows.reshape(x.shape[:axis] + indices.shape + x.shape[axis + 1 :])]
+
+
+def gather(case: Case) -> list[Array]:
+    return [case.run("gather", *case.inputs, axis=case.get("axis", 0))]
+
+
+def gather_nd(case: Case) -> list[Array]:
+    return [case.run("gather_nd", *case.inputs, batch_axes=case.get("batch_dims", 0))]
+
+
 def needs_functions(_case: Case) -> list[Array]:
     raise UnmatchedError("a sum with a function before or after, which only the C API takes")
 
@@ -122,6 +138,9 @@ OPERATORS: dict[str, Callable[[Case], list[Array]]] = {
     "Softmax": partial(softmax, "softmax"),
     "LogSoftmax": partial(softmax, "log_softmax"),
     "LayerNormalization": layer_norm,
+    "Gather": select,
+    "GatherElements": gather,
+    "GatherND": gather_nd,
     "CumSum": cumsum,
     "TopK": top_k,
     "Scatter": partial(scatter, "scatter"),

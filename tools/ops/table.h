@@ -42,8 +42,8 @@ struct op {
 };
 
 // Each family ends with a zeroed row.
-extern const op indexed_ops[], kernel_ops[], layout_ops[], normalize_ops[], pack_ops[],
-    reduce_ops[], scan_ops[], scatter_ops[];
+extern const op gather_ops[], indexed_ops[], kernel_ops[], layout_ops[], normalize_ops[],
+    pack_ops[], reduce_ops[], scan_ops[], scatter_ops[];
 
 // NULL if there is none.
 const op *find_op(const char *name);

@@ -50,6 +50,7 @@ wf_status indexed_check(const wf_tensor *x, int *axis, const wf_tensor *indices,
 // The same for an index for each element. `reached` is x, cut to the indices on the other axes.
 wf_status indexed_check_elements(const wf_tensor *x, int *axis, const wf_tensor *indices,
                                  wf_tensor *reached);
+wf_status indexed_check_indices(const wf_tensor *indices, int rank);
 indexed_problem indexed_describe(wf_stream *stream, const char *op, const wf_tensor *x, int axis,
                                  const wf_tensor *indices, const wf_tensor *rows);
 

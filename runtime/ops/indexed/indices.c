@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static wf_status check_indices(const wf_tensor *indices, int rank) {
+wf_status indexed_check_indices(const wf_tensor *indices, int rank) {
     if (!wf_type_is_integer(indices->type))
         return wf_error(WF_INVALID, "indices has type %s, but needs an integer type",
                         wf_type_name(indices->type));
@@ -16,7 +16,7 @@ static wf_status check_indices(const wf_tensor *indices, int rank) {
 wf_status indexed_check(const wf_tensor *x, int *axis, const wf_tensor *indices,
                         const wf_tensor *rows, const char *rows_argument) {
     OPS_TRY(ops_check_axis(x, axis, "axis"));
-    OPS_TRY(check_indices(indices, 1));
+    OPS_TRY(indexed_check_indices(indices, 1));
     if (rows->type != x->type)
         return wf_error(WF_INVALID, "%s has type %s, but x has %s", rows_argument,
                         wf_type_name(rows->type), wf_type_name(x->type));
@@ -28,7 +28,7 @@ wf_status indexed_check(const wf_tensor *x, int *axis, const wf_tensor *indices,
 wf_status indexed_check_elements(const wf_tensor *x, int *axis, const wf_tensor *indices,
                                  wf_tensor *reached) {
     OPS_TRY(ops_check_axis(x, axis, "axis"));
-    OPS_TRY(check_indices(indices, x->rank));
+    OPS_TRY(indexed_check_indices(indices, x->rank));
     *reached = *x;
     reached->strided = true;
     for (int other = 0; other < x->rank; other++) {

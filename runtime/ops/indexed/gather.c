@@ -1,0 +1,98 @@
+// wf_op_gather, and the kernel that reads element by element through any strides.
+#include "runtime/ops/axes.h"
+#include "runtime/ops/indexed/reads.h"
+#include "runtime/ops/staging.h"
+
+enum { BATCH = 4, BLOCKS_PER_CORE = 5 };
+
+typedef struct elements_key {
+    index_key index;
+    wf_type unit;
+    int rank;
+} elements_key;
+
+// The walk goes through the output in order. `from` is in x, and `to` in the indices.
+static wf_kernel *build_elements(const void *bytes) {
+    const elements_key *key = bytes;
+    wf_kernel *k = ops_kernel("read_by_elements", OPS_THREADS);
+    wf_kernel_set_blocks_per_core(k, BLOCKS_PER_CORE);
+    index_reader reader = {.k = k, .key = &key->index};
+    ops_place origin;
+    reader.indices = wf_buffer(k, "indices", key->index.type, WF_READ);
+    reader.count = wf_len(reader.indices);
+    origin.to = wf_scalar(k, "indices_origin", WF_INDEX);
+    wf_value x = wf_buffer(k, "x", key->unit, WF_READ);
+    origin.from = wf_scalar(k, "x_origin", WF_INDEX);
+    wf_value out = wf_buffer(k, "out", key->unit, WF_WRITE);
+    reader.extent = wf_scalar(k, "extent", WF_INDEX);
+    wf_value stride = wf_scalar(k, "stride", WF_INDEX), zero = wf_zero(k, WF_INDEX);
+    ops_walk walk = ops_declare_walk(k, "axis", key->rank);
+
+    wf_value first = wf_add(wf_mul(wf_block_id(k), OPS_THREADS * BATCH), wf_thread_id(k));
+    read_batch batch = read_take(first, OPS_THREADS, BATCH, zero, wf_len(out));
+    wf_value line[BATCH], position[BATCH], row[BATCH];
+    for (int i = 0; i < BATCH; i++) {
+        ops_place place = ops_locate(&walk, origin, batch.unit[i]);
+        line[i] = place.from;
+        position[i] = place.to;
+    }
+    indexed_read(&reader, position, row, BATCH);
+    for (int i = 0; i < BATCH; i++)
+        batch.bits[i] =
+            ops_load_if(wf_lt(row[i], reader.extent), x, ops_flatten(row[i], stride, line[i]));
+    read_store(&batch, out, zero);
+    return k;
+}
+
+// An empty tensor's strides may be anything, as may that of an axis with one element.
+static int64_t step_along(const wf_tensor *x, int axis) {
+    return x->shape[axis] > 1 && wf_tensor_count(x) > 0 ? wf_tensor_stride(x, axis) : 0;
+}
+
+wf_status read_by_elements(wf_stream *stream, const char *op, const wf_tensor *out,
+                           const wf_tensor *x, int axis, const wf_tensor *indices) {
+    ops_axes axes = {0};
+    for (int each = out->rank - 1; each >= 0; each--)
+        if (out->shape[each] > 1)
+            axes.at[axes.rank++] =
+                (ops_axis){out->shape[each], each == axis ? 0 : step_along(x, each),
+                           step_along(indices, each)};
+    ops_axes_merge(&axes);
+
+    ops_arguments arguments = {0};
+    ops_pass_span(&arguments, indices);
+    ops_pass_span(&arguments, x);
+    ops_pass(&arguments, WF_ARGUMENTS(ops_memory(out), x->shape[axis], step_along(x, axis)));
+    ops_pass_axes(&arguments, &axes);
+    elements_key key = {
+        {.op = op, .type = indices->type}, ops_bits_type(wf_type_size(x->type)), axes.rank};
+    int64_t blocks = ops_divide_up(wf_tensor_count(out), (int64_t)OPS_THREADS * BATCH);
+    return wf_launch_with(stream, wf_kernel_cached(build_elements, &key, sizeof key),
+                          (wf_size){blocks * OPS_THREADS, 1, 1}, arguments.at, arguments.count);
+}
+
+static wf_status gather_staged(wf_stream *stream, const wf_tensor *const *operands,
+                               const void *context) {
+    const wf_tensor *out = operands[0], *x = operands[1], *indices = operands[2];
+    int axis = *(const int *)context;
+    read_problem r = {.p = indexed_describe(stream, "gather", x, axis, indices, out),
+                      .unit = ops_bits_type(wf_type_size(x->type)),
+                      .per_element = true};
+    r.width = r.p.inner;
+    if (r.p.device->is_gpu && wf_tensor_is_contiguous(x) && wf_tensor_is_contiguous(indices) &&
+        read_suits_lines(&r))
+        return read_by_lines(&r);
+    return read_by_elements(stream, "gather", out, x, axis, indices);
+}
+
+wf_status wf_op_gather(wf_stream *stream, const wf_tensor *out, const wf_tensor *x, int axis,
+                       const wf_tensor *indices) {
+    OPS_TRY(read_check(stream, out, x, indices));
+    wf_tensor reached;
+    OPS_TRY(indexed_check_elements(x, &axis, indices, &reached));
+    OPS_TRY(ops_check_shape(out, indices, "out"));
+    if (wf_tensor_count(out) == 0)
+        return WF_OK;
+    ops_operands operands = {.at = {out, &reached, indices}, .any_strides = true, .contiguous = 1};
+    return ops_run_staged(stream, operands, gather_staged, &axis);
+}
