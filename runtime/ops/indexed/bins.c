@@ -92,7 +92,7 @@ static void update_bin(const line *l, wf_value row, wf_value value) {
 // The batch moves up a queue, so that the loop need not be unrolled to keep it in registers.
 static void update_bins(const line *l, const wf_value *rows, const wf_value *values) {
     int batch = l->key->batch;
-    wf_var queue[LONG_BATCH];
+    wf_var queue[LONG_BATCH] = {0};
     for (int i = 0; i < batch; i++)
         queue[i] = wf_var_of(wf_struct(WF_VALUES(rows[i], values[i])));
     WF_FOR(l->k, turn, 0, batch, 1) {
@@ -141,7 +141,8 @@ static void take_updates(const line *l, wf_value start) {
         coming[i] = wf_var_of(load_update(l, wf_add(wf_add(start, wf_thread_id(k)), i * warp)));
     wf_unroll(k, 1);
     WF_FOR(k, base, start, wf_add(l->last, 1), warp * batch) {
-        wf_value first = wf_add(base, wf_thread_id(k)), row[LONG_BATCH], value[LONG_BATCH];
+        wf_value first = wf_add(base, wf_thread_id(k));
+        wf_value row[LONG_BATCH] = {0}, value[LONG_BATCH] = {0};
         for (int i = 0; i < batch; i++) {
             row[i] = wf_extract(wf_get(coming[i]), 0);
             value[i] = indexed_widen(&l->key->update, wf_extract(wf_get(coming[i]), 1));
