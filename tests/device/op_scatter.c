@@ -76,7 +76,6 @@ static const struct {
     {"update_by_bins", {2, 70, 600, 3}},
     {"update_by_bins", {1, 256, 4500, 2}}, // in parts, if the kind of update has an identity
     {"scatter_offsets", {2, 9000, 300, 2}},
-    {"update_by_bins", {2, 2500, 700, 1}}, // with long batches
 };
 
 static wf_status note_first_kernel(const wf_instance *instance, void *context) {
@@ -105,6 +104,16 @@ START_TEST(each_strategy_adds_and_repeats_its_bits) {
         first = first ? first : numbers_of(&o.x);
         assert_numbers(&o.x, first, 0);
     }
+}
+END_TEST
+
+// These bins take long batches, and more shared memory than a GPU's block has without asking.
+START_TEST(many_updates_get_big_bins) {
+    sizes s = {2, 13000, 13000 * (int64_t)device->cores, 1};
+    if (on_interpreter() || device->shared_bytes < 2 * sizeof(float) * (size_t)s.extent)
+        return;
+    operands o = whole_operands(s, WF_F32, draw_indices(s));
+    check_scatter(&o, &add, 0, NULL);
 }
 END_TEST
 
@@ -235,6 +244,7 @@ END_TEST
 
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, each_strategy_adds_and_repeats_its_bits, 0, LENGTH(cases));
+    tcase_add_test(tests, many_updates_get_big_bins);
     tcase_add_loop_test(tests, updates_of_every_kind_apply_in_order, 0, LENGTH(kinds));
     tcase_add_loop_test(tests, bad_indices_are_reported_and_land_in_no_other_line, 0, 3);
     tcase_add_test(tests, empty_axes_change_nothing);

@@ -9,15 +9,14 @@ enum {
     LONG_BATCH = 8,  // the same, where the bins leave room for fewer warps
     FILL_BATCH = 8,
     FEW_WARPS_BYTES = 6144, // of bins
-    MAX_BIN_BYTES = 32768,  // more would leave a core too few warps
+    MAX_BIN_BYTES = 32768,  // more leave a core few warps
     MAX_ROW = 4,            // elements; neighbouring lines each fetch the same memory
     MAX_BINS_PER_INDEX = 8, // or loading the bins would be most of the work
     WARPS_PER_CORE = 32,
+    FEWEST_WARPS_PER_CORE = 2,
     SHORTEST_PART = 512,
     LONGEST_PART = 65536, // rounding errors grow with the updates of one bin
-    // Without parts, a sort is faster unless the updates are this few or the lines this many.
-    FEW_UPDATES = 4096,
-    ENOUGH_LINES_PER_CORE = 2,
+    FEW_UPDATES = 4096,   // that one warp takes sooner than a sort could
 };
 
 typedef struct bins_key {
@@ -89,12 +88,14 @@ static void update_bin(const line *l, wf_value row, wf_value value) {
         wf_warp_barrier(k);
 }
 
-// The batch moves up a queue, so that the loop need not be unrolled to keep it in registers.
+// The batch moves up a queue, so that it stays in registers even if the loop is not unrolled.
+// Unrolling is slow to compile, and only pays where warps are few.
 static void update_bins(const line *l, const wf_value *rows, const wf_value *values) {
     int batch = l->key->batch;
     wf_var queue[LONG_BATCH] = {0};
     for (int i = 0; i < batch; i++)
         queue[i] = wf_var_of(wf_struct(WF_VALUES(rows[i], values[i])));
+    wf_unroll(l->k, batch == LONG_BATCH ? 0 : 1);
     WF_FOR(l->k, turn, 0, batch, 1) {
         update_bin(l, wf_extract(wf_get(queue[0]), 0), wf_extract(wf_get(queue[0]), 1));
         for (int i = 1; i < batch; i++)
@@ -193,15 +194,23 @@ static bool may_split(const indexed_problem *p) {
     return p->update.reducer != NULL;
 }
 
-// Where each line has its own indices, a sort would take every element singly, and so costs more
-// than the memory that wide rows waste here.
+static bool bins_fit(const indexed_problem *p, int64_t bytes) {
+    int64_t room = ops_min(bytes, (int64_t)p->device->shared_bytes / FEWEST_WARPS_PER_CORE);
+    return p->extent <= room / (int64_t)wf_type_size(indexed_accumulator(&p->update));
+}
+
+// A sort costs most where it takes every element singly. Then even wide rows are better off here,
+// and so are bins that leave a core two warps, if there is work for all of those.
 bool indexed_suits_bins(const indexed_problem *p) {
-    int64_t room = ops_min(MAX_BIN_BYTES, (int64_t)p->device->shared_bytes / 2);
-    int64_t enough_lines = (int64_t)p->device->cores * ENOUGH_LINES_PER_CORE;
-    return p->extent <= room / (int64_t)wf_type_size(indexed_accumulator(&p->update)) &&
-           (has_own_indices(p) || p->inner <= MAX_ROW) &&
-           p->extent / MAX_BINS_PER_INDEX <= p->count &&
-           (may_split(p) || p->count <= FEW_UPDATES || p->outer * p->inner >= enough_lines);
+    int64_t lines = p->outer * p->inner, warps = (int64_t)p->device->cores * FEWEST_WARPS_PER_CORE;
+    bool sorts_singly = has_own_indices(p) || lines == 1;
+    if ((!sorts_singly && p->inner > MAX_ROW) ||
+        (!may_split(p) && p->count > FEW_UPDATES && lines < warps))
+        return false;
+    if (bins_fit(p, MAX_BIN_BYTES))
+        return p->extent / MAX_BINS_PER_INDEX <= p->count;
+    return sorts_singly && bins_fit(p, INT64_MAX) && p->extent <= p->count &&
+           lines * p->count >= warps * p->extent;
 }
 
 static int64_t choose_part_size(const indexed_problem *p) {
