@@ -38,17 +38,10 @@ static wf_status run_gather_nd(wf_stream *stream, const call *c) {
 
 // The benchmark
 
-static int64_t index_count(const call *c) {
-    int64_t count = integer_key(c, "n", 0, 1, INT64_MAX);
-    if (!count)
-        refuse("%s needs the key n, the number of indices", c->op->name);
-    return count;
-}
-
 static void describe_indices(call *c) {
     int axis = axis_key(c, 0);
     c->inputs[INDICES].type = WF_I64;
-    c->inputs[INDICES].shape[axis] = index_count(c);
+    c->inputs[INDICES].shape[axis] = count_key(c);
     c->index_limits[INDICES] = c->inputs[X].shape[axis];
 }
 
@@ -61,7 +54,7 @@ static void describe_pairs(call *c) {
     wf_tensor *indices = &c->inputs[INDICES];
     indices->type = WF_I64;
     indices->rank = axis + 2;
-    indices->shape[axis] = index_count(c);
+    indices->shape[axis] = count_key(c);
     indices->shape[axis + 1] = 2;
     c->index_limits[INDICES] = x->shape[axis + (x->shape[axis + 1] < x->shape[axis])];
 }

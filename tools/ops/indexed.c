@@ -31,10 +31,7 @@ static wf_status run_select_add(wf_stream *stream, const call *c) {
 // The benchmark
 
 static void describe_indexed(call *c) {
-    int64_t count = integer_key(c, "n", 0, 1, INT64_MAX);
-    if (!count)
-        refuse("%s needs the key n, the number of indices", c->op->name);
-    c->inputs[INDICES] = (wf_tensor){.type = WF_I64, .rank = 1, .shape = {count}};
+    c->inputs[INDICES] = (wf_tensor){.type = WF_I64, .rank = 1, .shape = {count_key(c)}};
     c->index_limits[INDICES] = c->inputs[X].shape[axis_key(c, 0)];
     c->inputs[VALUES] = chosen_slices(c);
 }

@@ -37,6 +37,13 @@ int64_t integer_key(const call *c, const char *name, int64_t otherwise, int64_t 
     return number;
 }
 
+int64_t count_key(const call *c) {
+    int64_t count = integer_key(c, "n", 0, 1, INT64_MAX);
+    if (!count)
+        refuse("%s needs the key n, the number of indices", c->op->name);
+    return count;
+}
+
 static int wrap_axis(const call *c, int64_t axis) {
     int rank = c->inputs[0].rank;
     if (axis < -rank || axis >= rank)

@@ -33,13 +33,6 @@ static wf_status run_scatter_nd(wf_stream *stream, const call *c) {
 
 // The benchmark
 
-static int64_t count_key(const call *c) {
-    int64_t count = integer_key(c, "n", 0, 1, INT64_MAX);
-    if (!count)
-        refuse("%s needs the key n, the number of indices", c->op->name);
-    return count;
-}
-
 static void describe_elements(call *c) {
     int axis = axis_key(c, 0);
     c->index_limits[INDICES] = c->inputs[X].shape[axis];

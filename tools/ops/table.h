@@ -66,6 +66,8 @@ void free_device_call(wf_stream *stream, call *c);
 void add_key(call *c, const char *name, const char *value);
 const char *text_key(const call *c, const char *name, const char *otherwise);
 int64_t integer_key(const call *c, const char *name, int64_t otherwise, int64_t low, int64_t high);
+// A benchmark's number of indices, which it must give.
+int64_t count_key(const call *c);
 // Axes of the first input, joined by +. Negative ones count from the last, and come back wrapped.
 // Returns how many, or -1 if the key is absent.
 int axes_key(const call *c, const char *name, int axes[WF_MAX_RANK]);
