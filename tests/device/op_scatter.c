@@ -161,6 +161,19 @@ START_TEST(bad_indices_are_reported_and_land_in_no_other_line) {
 }
 END_TEST
 
+START_TEST(an_element_that_no_index_names_keeps_its_sign) {
+    sizes s = cases[_i].sizes;
+    operands o = whole_operands(s, WF_F32, draw_indices(s));
+    o.indices = device_tensor(WF_I64, WF_SHAPE(s.outer, s.count, s.inner), NULL);
+    int64_t last = wf_tensor_count(&o.x) - 1;
+    double *numbers = numbers_of(&o.x);
+    numbers[last] = -0.0;
+    o.x = tensor_of(WF_F32, WF_SHAPE(s.outer, s.extent, s.inner), numbers);
+    check_scatter(&o, &add, 0, NULL);
+    ck_assert(signbit(numbers_of(&o.x)[last]));
+}
+END_TEST
+
 START_TEST(empty_axes_change_nothing) {
     operands o = whole_operands((sizes){2, 3, 0, 1}, WF_F32, NUMBERS(0));
     check_scatter(&o, &add, 0, NULL);
@@ -247,6 +260,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, many_updates_get_big_bins);
     tcase_add_loop_test(tests, updates_of_every_kind_apply_in_order, 0, LENGTH(kinds));
     tcase_add_loop_test(tests, bad_indices_are_reported_and_land_in_no_other_line, 0, 3);
+    tcase_add_loop_test(tests, an_element_that_no_index_names_keeps_its_sign, 0, LENGTH(cases));
     tcase_add_test(tests, empty_axes_change_nothing);
     tcase_add_test(tests, indices_may_reach_only_a_corner_of_x);
     tcase_add_test(tests, values_may_be_x_itself);
