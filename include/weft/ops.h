@@ -83,6 +83,12 @@ typedef enum wf_update_kind {
 // Indices sorted once, for many updates.
 typedef struct wf_grouping wf_grouping;
 
+// Groups a vector of indices into an axis of that extent. It is the wait after this call that
+// reports a bad one. Both calls are in stream order, as wf_allocate and wf_free are.
+WF_API wf_status wf_grouping_new(wf_stream *stream, const wf_tensor *indices, int64_t extent,
+                                 wf_grouping **made);
+WF_API void wf_grouping_free(wf_stream *stream, wf_grouping *grouping);
+
 // How updates join what x holds. They are combined as f32, or f64 if x is, or as 64-bit integers,
 // and the result is rounded once.
 typedef struct wf_update {

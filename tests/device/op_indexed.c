@@ -1,7 +1,8 @@
-// wf_op_select and wf_op_select_add.
+// wf_op_select, and the updates of wf_op_select_assign.
 #include "runtime/ops/indexed/indexed.h"
 #include "samples.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -57,15 +58,42 @@ static void check_select(const wf_tensor *out, const wf_tensor *x, const wf_tens
     assert_numbers(out, expected, 0);
 }
 
-static void check_add(const wf_tensor *x, const wf_tensor *indices, const wf_tensor *values,
-                      double tolerance, const char *failure) {
-    const double *added = numbers_of(values), *named = numbers_of(indices);
+// Associative, but it does not commute, and 0 is no identity: the last update that is not 1.
+static wf_value unless_one(wf_value earlier, wf_value later) {
+    wf_var result = wf_var_of(later);
+    WF_IF(wf_kernel_of(later), wf_eq(later, 1))
+        wf_set(result, earlier);
+    return wf_get(result);
+}
+
+static double combined(const wf_update *how, double earlier, double later) {
+    if (how->combine)
+        return later == 1 ? earlier : later;
+    switch (how->kind) {
+    case WF_UPDATE_REPLACE: return later;
+    case WF_UPDATE_ADD: return earlier + later;
+    case WF_UPDATE_MULTIPLY: return earlier * later;
+    case WF_UPDATE_MINIMUM: return isnan(earlier) || earlier < later ? earlier : later;
+    case WF_UPDATE_MAXIMUM: return isnan(earlier) || earlier > later ? earlier : later;
+    default: return (double)((int64_t)earlier | (int64_t)later);
+    }
+}
+
+static double *updated(const wf_tensor *x, const wf_tensor *indices, const wf_tensor *values,
+                       const wf_update *how) {
+    const double *updates = numbers_of(values), *named = numbers_of(indices);
     double *expected = numbers_of(x);
     for (int64_t i = 0, count = wf_tensor_count(values); i < count; i++) {
         int64_t target = partner(x, named, indices->shape[0], i);
         if (target >= 0)
-            expected[target] += added[i];
+            expected[target] = combined(how, expected[target], updates[i]);
     }
+    return expected;
+}
+
+static void check_add(const wf_tensor *x, const wf_tensor *indices, const wf_tensor *values,
+                      double tolerance, const char *failure) {
+    const double *expected = updated(x, indices, values, &(wf_update){.kind = WF_UPDATE_ADD});
     assert_ok(wf_op_select_add(stream, x, -2, indices, values));
     assert_wait(failure);
     assert_numbers(x, expected, tolerance);
@@ -80,6 +108,13 @@ static operands whole_operands(sizes s, wf_type type, wf_type index_type, const 
     o.indices = tensor_of(index_type, WF_SHAPE(s.count), indices);
     o.rows = whole_tensor(type, WF_SHAPE(s.outer, s.count, s.inner));
     return o;
+}
+
+static void check_update(const operands *o, const wf_update *how, const char *failure) {
+    const double *expected = updated(&o->x, &o->indices, &o->rows, how);
+    assert_ok(wf_op_select_assign(stream, &o->x, 1, &o->indices, &o->rows, how));
+    assert_wait(failure);
+    assert_numbers(&o->x, expected, 0);
 }
 
 static bool too_much(sizes s) {
@@ -105,8 +140,10 @@ static const struct update_case {
     const char *kernel;
     sizes sizes;
 } updates[] = {
-    {"update_by_search", {2, 9, 40, 24}},  {"update_by_bins", {5, 70, 600, 1}},
+    {"update_by_search", {2, 9, 40, 24}},
+    {"update_by_bins", {5, 70, 600, 1}},
     {"update_by_bins", {1, 256, 7000, 2}}, // in parts
+    {"add_to_limbs", {2, 9000, 3000, 1}},
     {"group_count", {2, 20, 1100, 8}},     // one pass, and two levels of carries
     {"group_count", {1, 300, 2500, 5}},    // two passes
     {"group_count", {1, 70000, 17000, 1}}, // three passes, and several tiles on a CPU
@@ -119,14 +156,110 @@ static wf_status note_first_kernel(const wf_instance *instance, void *context) {
     return WF_OK;
 }
 
+static void assert_first_kernel(const operands *o, const wf_update *how, const char *kernel) {
+    const char *name = NULL;
+    wf_stream *rehearsal = wf_stream_rehearsal(wf_device_get("sm_90"), note_first_kernel, &name);
+    assert_ok(wf_op_select_assign(rehearsal, &o->x, 1, &o->indices, &o->rows, how));
+    wf_stream_free(rehearsal);
+    ck_assert_str_eq(name, kernel);
+}
+
 START_TEST(cases_reach_their_strategies) {
     sizes s = updates[_i].sizes;
     operands o = whole_operands(s, WF_F32, WF_I64, draw_indices(UNIFORM, s));
-    const char *name = NULL;
-    wf_stream *rehearsal = wf_stream_rehearsal(wf_device_get("sm_90"), note_first_kernel, &name);
-    assert_ok(wf_op_select_add(rehearsal, &o.x, 1, &o.indices, &o.rows));
-    wf_stream_free(rehearsal);
-    ck_assert_str_eq(name, updates[_i].kernel);
+    assert_first_kernel(&o, &(wf_update){.kind = WF_UPDATE_ADD}, updates[_i].kernel);
+}
+END_TEST
+
+static const struct kind_case {
+    const char *kernel;
+    wf_update how;
+    wf_type type, values_type;
+    sizes sizes;
+} kinds[] = {
+    {"update_by_search", {.combine = unless_one}, WF_F32, WF_I8, {2, 9, 40, 8}},
+    {"update_by_search", {.kind = WF_UPDATE_REPLACE}, WF_F16, WF_F16, {1, 9, 40, 3}},
+    {"update_by_bins", {.kind = WF_UPDATE_OR}, WF_BOOL, WF_BOOL, {1, 900, 2500, 1}},
+    {"replace_election", {.kind = WF_UPDATE_REPLACE}, WF_BF16, WF_F32, {2, 200, 300, 8}},
+    {"replace_election", {.kind = WF_UPDATE_REPLACE}, WF_F32, WF_F32, {2, 900, 500, 3}},
+    {"update_extremes", {.kind = WF_UPDATE_MAXIMUM}, WF_F32, WF_F32, {2, 300, 300, 8}},
+    {"update_extremes", {.kind = WF_UPDATE_MINIMUM}, WF_F64, WF_F16, {1, 300, 300, 5}},
+    {"update_extremes", {.kind = WF_UPDATE_MINIMUM}, WF_I32, WF_I32, {1, 300, 300, 5}},
+    {"update_extremes", {.kind = WF_UPDATE_OR}, WF_I64, WF_I8, {1, 300, 300, 6}},
+    {"add_by_atomics", {.kind = WF_UPDATE_ADD}, WF_I64, WF_I32, {2, 900, 600, 5}},
+    {"add_by_atomics", {WF_UPDATE_ADD, .any_order = true}, WF_F32, WF_F32, {1, 900, 700, 5}},
+    {"group_count", {WF_UPDATE_ADD, .any_order = true}, WF_BF16, WF_F32, {1, 200, 600, 8}},
+    {"group_count", {.combine = unless_one}, WF_I32, WF_I32, {1, 200, 600, 8}},
+    {"group_count", {.kind = WF_UPDATE_MULTIPLY}, WF_F32, WF_F32, {1, 200, 600, 8}},
+    {"group_count", {.kind = WF_UPDATE_MAXIMUM}, WF_BF16, WF_BF16, {1, 200, 600, 8}},
+};
+
+// The last turn has few good indices: all lie in the first chunk of a sorted order.
+START_TEST(each_kind_is_exact_on_each_strategy) {
+    const struct kind_case *c = &kinds[_i];
+    sizes s = c->sizes;
+    const spread spreads[] = {UNIFORM, SKEWED, EQUAL, EQUAL};
+    for (int turn = 0; turn < LENGTH(spreads); turn++) {
+        bool bad = turn == LENGTH(spreads) - 1;
+        double *indices = draw_indices(spreads[turn], s);
+        for (int64_t i = 20; bad && i < s.count; i++)
+            indices[i] = (double)s.extent;
+        operands o = whole_operands(s, c->type, WF_I64, indices);
+        o.rows = whole_tensor(c->values_type, o.rows.rank, o.rows.shape);
+        if (c->how.kind == WF_UPDATE_MULTIPLY) {
+            double *signs = numbers_of(&o.rows);
+            for (int64_t i = 0; i < wf_tensor_count(&o.rows); i++)
+                signs[i] = copysign(i % 97 ? 1 : 2, signs[i]);
+            o.rows = tensor_of(c->values_type, o.rows.rank, o.rows.shape, signs);
+        }
+        assert_first_kernel(&o, &c->how, c->kernel);
+        check_update(&o, &c->how, bad ? "select_assign: index" : NULL);
+    }
+}
+END_TEST
+
+// Each pair of special numbers meets as two updates in one column, and as x and an update in
+// others.
+START_TEST(nans_infinities_and_subnormals_survive_atomics) {
+    const double special[] = {NAN, -NAN, INFINITY, -INFINITY, 0x1p-149, -0x3p-149, 0x1p127, -5};
+    enum { KINDS = 8, ROWS = KINDS * KINDS, COUNT = 3 * ROWS, WIDTH = 3, EXTENT = 2000 };
+    const wf_update_kind kind[] = {WF_UPDATE_MAXIMUM, WF_UPDATE_MINIMUM, WF_UPDATE_ADD};
+    double start[EXTENT * WIDTH] = {0}, values[COUNT * WIDTH], indices[COUNT];
+    for (int i = 0; i < COUNT * WIDTH; i++) {
+        int position = i / WIDTH, row = position % ROWS, column = i % WIDTH;
+        const double turns[] = {special[row % KINDS], column ? -0.0 : special[row / KINDS], -0.0};
+        indices[position] = row;
+        start[row * WIDTH + column] = column ? special[row / KINDS] : 0;
+        values[i] = turns[position / ROWS];
+    }
+    operands o = {.x = tensor_of(WF_F32, WF_SHAPE(1, EXTENT, WIDTH), start)};
+    o.indices = tensor_of(WF_I64, WF_SHAPE(COUNT), indices);
+    o.rows = tensor_of(WF_F32, WF_SHAPE(1, COUNT, WIDTH), values);
+    wf_update how = {.kind = kind[_i]};
+    assert_first_kernel(&o, &how, how.kind == WF_UPDATE_ADD ? "add_to_limbs" : "update_extremes");
+    check_update(&o, &how, NULL);
+}
+END_TEST
+
+START_TEST(a_grouping_serves_many_updates) {
+    sizes s = {1, 200, 600, 8};
+    operands o = whole_operands(s, WF_F32, WF_I64, draw_indices(SKEWED, s));
+    wf_grouping *grouping, *refused;
+    assert_ok(wf_grouping_new(stream, &o.indices, s.extent, &grouping));
+    wf_update how = {.combine = unless_one, .grouping = grouping};
+    check_update(&o, &how, NULL);
+    how = (wf_update){WF_UPDATE_ADD, .grouping = grouping};
+    check_update(&o, &how, NULL);
+
+    o.x.shape[1]--;
+    assert_fails(wf_op_select_assign(stream, &o.x, 1, &o.indices, &o.rows, &how), WF_INVALID,
+                 "grouping has 600 indices for extent 200, but needs 600 for extent 199");
+    wf_grouping_free(stream, grouping);
+    assert_fails(wf_grouping_new(stream, &o.x, 5, &refused), WF_INVALID, "indices has type f32");
+    assert_fails(wf_grouping_new(stream, &o.indices, -1, &refused), WF_INVALID, "extent is -1");
+    assert_ok(wf_grouping_new(stream, &o.indices, 1, &grouping));
+    assert_wait("grouping_new: index");
+    wf_grouping_free(stream, grouping);
 }
 END_TEST
 
@@ -141,7 +274,7 @@ START_TEST(add_is_exact_however_the_indices_are_spread) {
 END_TEST
 
 START_TEST(add_sorts_enough_indices_for_long_tiles) {
-    sizes s = {1, 20000, 50000 + (int64_t)device->cores * 6200, 1};
+    sizes s = {1, 120000, 50000 + (int64_t)device->cores * 6200, 1};
     if (too_much(s))
         return;
     operands o = whole_operands(s, WF_F32, WF_I32, draw_indices(UNIFORM, s));
@@ -310,6 +443,10 @@ START_TEST(errors_name_the_argument_and_leave_the_output) {
     assert_fails(wf_op_select_add(stream, &x, 0, &indices, &x), WF_INVALID, "values has extent 3");
     assert_fails(wf_op_select_add(stream, &folded, 0, &indices, &rows), WF_INVALID, "x is written");
     assert_fails(wf_op_select_add(stream, &x, 0, NULL, &rows), WF_INVALID, "indices");
+    assert_fails(wf_op_select_assign(stream, &x, 0, &indices, &rows, NULL), WF_INVALID, "how");
+    assert_fails(
+        wf_op_select_assign(stream, &x, 0, &indices, &rows, &(wf_update){.kind = WF_UPDATE_OR}),
+        WF_INVALID, "x has type f32, but WF_UPDATE_OR needs");
     assert_numbers(&x, NUMBERS(1, 2, 3), 0);
     assert_numbers(&rows, NUMBERS(7, 8), 0);
 }
@@ -320,10 +457,13 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, cases_reach_their_strategies, 0, LENGTH(updates));
     tcase_add_loop_test(tests, add_is_exact_however_the_indices_are_spread, 0,
                         LENGTH(updates) * SPREADS);
+    tcase_add_loop_test(tests, each_kind_is_exact_on_each_strategy, 0, LENGTH(kinds));
+    tcase_add_loop_test(tests, nans_infinities_and_subnormals_survive_atomics, 0, 3);
+    tcase_add_test(tests, a_grouping_serves_many_updates);
     tcase_add_test(tests, add_sorts_enough_indices_for_long_tiles);
     tcase_add_loop_test(tests, add_repeats_its_bits, 0, LENGTH(updates));
     tcase_add_loop_test(tests, bad_indices_are_reported_and_skipped, 0, LENGTH(updates));
-    tcase_add_loop_test(tests, an_empty_axis_has_no_good_index, 0, 4);
+    tcase_add_loop_test(tests, an_empty_axis_has_no_good_index, 0, 5);
     tcase_add_test(tests, no_indices_change_nothing);
     tcase_add_loop_test(tests, values_and_indices_have_any_types, 0, LENGTH(type_pairs));
     tcase_add_test(tests, a_huge_unsigned_index_is_not_negative);

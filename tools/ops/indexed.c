@@ -4,6 +4,7 @@
 #include "ops/reference.h"
 #include "ops/table.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum { X, INDICES, VALUES };
@@ -23,9 +24,21 @@ static wf_status run_select(wf_stream *stream, const call *c) {
     return wf_op_select(stream, &c->output, &c->inputs[X], axis_key(c, 0), &c->inputs[INDICES]);
 }
 
-static wf_status run_select_add(wf_stream *stream, const call *c) {
-    return wf_op_select_add(stream, &c->inputs[X], axis_key(c, 0), &c->inputs[INDICES],
-                            &c->inputs[VALUES]);
+static wf_update_kind kind_of(const call *c) {
+    static const char *const names[] = {
+        [WF_UPDATE_REPLACE] = "select_replace", [WF_UPDATE_ADD] = "select_add",
+        [WF_UPDATE_MULTIPLY] = "select_mul",    [WF_UPDATE_MINIMUM] = "select_min",
+        [WF_UPDATE_MAXIMUM] = "select_max",     [WF_UPDATE_OR] = "select_or"};
+    wf_update_kind kind = WF_UPDATE_REPLACE;
+    while (kind < WF_UPDATE_OR && strcmp(names[kind], c->op->name) != 0)
+        kind++;
+    return kind;
+}
+
+static wf_status run_update(wf_stream *stream, const call *c) {
+    wf_update how = {.kind = kind_of(c), .any_order = integer_key(c, "any_order", 0, 0, 1)};
+    return wf_op_select_assign(stream, &c->inputs[X], axis_key(c, 0), &c->inputs[INDICES],
+                               &c->inputs[VALUES], &how);
 }
 
 // The benchmark
@@ -43,6 +56,7 @@ typedef struct indexing {
     int64_t extent, count, inner;
     // Slice s is named at positions[starts[s]] up to positions[starts[s + 1]], in their order.
     int64_t *starts, *positions;
+    wf_update_kind kind;
 } indexing;
 
 static indexing plan_indexing(const call *host) {
@@ -104,34 +118,55 @@ static bool select_is_right(const call *host) {
     return agrees(&host->output, select_at, &plan);
 }
 
-static expectation select_add_at(const void *context, int64_t position) {
+static void apply(wf_update_kind kind, expectation *result, double update) {
+    double old = result->value;
+    switch (kind) {
+    case WF_UPDATE_REPLACE: *result = (expectation){.value = update}; break;
+    case WF_UPDATE_ADD: add_term(result, update); break;
+    case WF_UPDATE_MULTIPLY: *result = (expectation){old * update, pow(old * update, 2)}; break;
+    case WF_UPDATE_MINIMUM: *result = (expectation){.value = fmin(old, update)}; break;
+    case WF_UPDATE_MAXIMUM: *result = (expectation){.value = fmax(old, update)}; break;
+    case WF_UPDATE_OR: result->value = (double)((int64_t)old | (int64_t)update); break;
+    }
+}
+
+static expectation update_at(const void *context, int64_t position) {
     const indexing *plan = context;
     int64_t row = position / plan->inner, column = position % plan->inner;
     int64_t outer = row / plan->extent, slice = row % plan->extent;
-    expectation sum = {0};
-    add_term(&sum, element(&plan->inputs[X], position));
+    expectation result = {0};
+    add_term(&result, element(&plan->inputs[X], position));
     for (int64_t use = plan->starts[slice]; use < plan->starts[slice + 1]; use++) {
         int64_t source = outer * plan->count + plan->positions[use];
-        add_term(&sum, element(&plan->inputs[VALUES], source * plan->inner + column));
+        apply(plan->kind, &result, element(&plan->inputs[VALUES], source * plan->inner + column));
     }
-    return sum;
+    return result;
 }
 
-static bool select_add_is_right(const call *host) {
+static bool update_is_right(const call *host) {
     indexing plan = plan_indexing(host);
+    plan.kind = kind_of(host);
     group_positions(&plan);
-    bool right = agrees(&host->output, select_add_at, &plan);
+    bool right = agrees(&host->output, update_at, &plan);
     free(plan.starts);
     free(plan.positions);
     return right;
 }
 
 // clang-format off
+#define UPDATE(name, bytes) \
+    {name, {"x", "indices", "values"}, "axis any_order", NULL, run_update, \
+     describe_indexed, bytes, .is_right = update_is_right}
+
 const op indexed_ops[] = {
     {"select", {"x", "indices"}, "axis", describe_select, run_select,
      describe_indexed, read_bytes, .is_right = select_is_right},
-    {"select_add", {"x", "indices", "values"}, "axis", NULL, run_select_add,
-     describe_indexed, update_bytes, .is_right = select_add_is_right},
+    UPDATE("select_replace", read_bytes),
+    UPDATE("select_add", update_bytes),
+    UPDATE("select_mul", update_bytes),
+    UPDATE("select_min", update_bytes),
+    UPDATE("select_max", update_bytes),
+    UPDATE("select_or", update_bytes),
     {0},
 };
 // clang-format on

@@ -42,6 +42,13 @@ update_key indexed_update_key(const wf_update *how, wf_type type, wf_type values
     return key;
 }
 
+wf_update_kind indexed_kind(const update_key *key) {
+    wf_update_kind kind = WF_UPDATE_OR;
+    while (kind != WF_UPDATE_REPLACE && reducer_of(kind) != key->reducer)
+        kind--;
+    return kind;
+}
+
 bool indexed_replaces(const update_key *key) {
     return key->combine == later;
 }

@@ -24,6 +24,8 @@ typedef struct update_key {
 
 wf_status indexed_check_update(const wf_tensor *x, const wf_update *how);
 update_key indexed_update_key(const wf_update *how, wf_type type, wf_type values_type);
+// WF_UPDATE_REPLACE for all that have no reducer.
+wf_update_kind indexed_kind(const update_key *key);
 bool indexed_replaces(const update_key *key);
 // The scalar type that updates are combined in.
 wf_type indexed_accumulator(const update_key *key);
@@ -100,6 +102,10 @@ size_t indexed_grouping_bytes(const indexed_problem *problem);
 // The groups lie in `memory`, which has that many bytes.
 wf_status indexed_group(const indexed_problem *problem, char *memory, indexed_groups *groups);
 
+// The problem's grouping, if it has one, must fit it.
+wf_status indexed_check_grouping(const indexed_problem *problem);
+indexed_groups indexed_groups_of(const wf_grouping *grouping);
+
 // Strategies for updates
 
 // The most elements of a row that a thread can take at once.
@@ -116,6 +122,12 @@ bool indexed_suits_search(const indexed_problem *problem);
 wf_status indexed_update_by_search(const indexed_problem *problem);
 bool indexed_suits_bins(const indexed_problem *problem);
 wf_status indexed_update_by_bins(const indexed_problem *problem);
+bool indexed_suits_election(const indexed_problem *problem);
+wf_status indexed_update_by_election(const indexed_problem *problem);
+bool indexed_suits_extremes(const indexed_problem *problem);
+wf_status indexed_update_extremes(const indexed_problem *problem);
+bool indexed_suits_sums(const indexed_problem *problem);
+wf_status indexed_update_sums(const indexed_problem *problem);
 wf_status indexed_update_by_runs(const indexed_problem *problem);
 
 #endif

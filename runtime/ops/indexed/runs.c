@@ -183,11 +183,15 @@ static wf_status apply_groups(const indexed_problem *p, indexed_groups groups, c
 }
 
 wf_status indexed_update_by_runs(const indexed_problem *p) {
-    size_t grouping_bytes = indexed_grouping_bytes(p);
+    size_t grouping_bytes = p->grouping ? 0 : indexed_grouping_bytes(p);
     wf_scratch scratch;
     OPS_TRY(wf_scratch_begin(p->stream, grouping_bytes + carry_bytes(p, p->count), &scratch));
     indexed_groups groups;
-    wf_status status = indexed_group(p, scratch.memory, &groups);
+    wf_status status = WF_OK;
+    if (p->grouping)
+        groups = indexed_groups_of(p->grouping);
+    else
+        status = indexed_group(p, scratch.memory, &groups);
     if (status == WF_OK)
         status = apply_groups(p, groups, (char *)scratch.memory + grouping_bytes);
     wf_scratch_end(p->stream, &scratch);

@@ -9,10 +9,19 @@ typedef struct request {
 } request;
 
 wf_status indexed_update(const indexed_problem *p) {
+    OPS_TRY(indexed_check_grouping(p));
     if (indexed_suits_search(p))
         return indexed_update_by_search(p);
+    if (indexed_suits_election(p))
+        return indexed_update_by_election(p);
     if (indexed_suits_bins(p))
         return indexed_update_by_bins(p);
+    if (p->grouping) // the sort is what the atomics would save
+        return indexed_update_by_runs(p);
+    if (indexed_suits_extremes(p))
+        return indexed_update_extremes(p);
+    if (indexed_suits_sums(p))
+        return indexed_update_sums(p);
     return indexed_update_by_runs(p);
 }
 
