@@ -4,7 +4,6 @@
 #include "ops/reference.h"
 #include "ops/table.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 enum { X, INDICES, VALUES };
@@ -118,18 +117,6 @@ static bool select_is_right(const call *host) {
     return agrees(&host->output, select_at, &plan);
 }
 
-static void apply(wf_update_kind kind, expectation *result, double update) {
-    double old = result->value;
-    switch (kind) {
-    case WF_UPDATE_REPLACE: *result = (expectation){.value = update}; break;
-    case WF_UPDATE_ADD: add_term(result, update); break;
-    case WF_UPDATE_MULTIPLY: *result = (expectation){old * update, pow(old * update, 2)}; break;
-    case WF_UPDATE_MINIMUM: *result = (expectation){.value = fmin(old, update)}; break;
-    case WF_UPDATE_MAXIMUM: *result = (expectation){.value = fmax(old, update)}; break;
-    case WF_UPDATE_OR: result->value = (double)((int64_t)old | (int64_t)update); break;
-    }
-}
-
 static expectation update_at(const void *context, int64_t position) {
     const indexing *plan = context;
     int64_t row = position / plan->inner, column = position % plan->inner;
@@ -138,7 +125,8 @@ static expectation update_at(const void *context, int64_t position) {
     add_term(&result, element(&plan->inputs[X], position));
     for (int64_t use = plan->starts[slice]; use < plan->starts[slice + 1]; use++) {
         int64_t source = outer * plan->count + plan->positions[use];
-        apply(plan->kind, &result, element(&plan->inputs[VALUES], source * plan->inner + column));
+        apply_update(plan->kind, &result,
+                     element(&plan->inputs[VALUES], source * plan->inner + column));
     }
     return result;
 }

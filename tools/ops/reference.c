@@ -54,3 +54,15 @@ bool agrees(const wf_tensor *output, reference expect, const void *context) {
         report_difference(output, first_wrong, expect(context, first_wrong));
     return first_wrong == count;
 }
+
+void apply_update(wf_update_kind kind, expectation *result, double update) {
+    double old = result->value;
+    switch (kind) {
+    case WF_UPDATE_REPLACE: *result = (expectation){.value = update}; break;
+    case WF_UPDATE_ADD: add_term(result, update); break;
+    case WF_UPDATE_MULTIPLY: *result = (expectation){old * update, pow(old * update, 2)}; break;
+    case WF_UPDATE_MINIMUM: *result = (expectation){.value = fmin(old, update)}; break;
+    case WF_UPDATE_MAXIMUM: *result = (expectation){.value = fmax(old, update)}; break;
+    case WF_UPDATE_OR: result->value = (double)((int64_t)old | (int64_t)update); break;
+    }
+}

@@ -4,7 +4,7 @@
 #define TOOLS_REFERENCE_H
 
 #include <string.h>
-#include <weft/runtime.h>
+#include <weft/ops.h>
 
 // What one element of a result should be, before it is rounded to the output's type.
 typedef struct expectation {
@@ -16,6 +16,8 @@ static inline void add_term(expectation *sum, double term) {
     sum->value += term;
     sum->squares += term * term;
 }
+
+void apply_update(wf_update_kind kind, expectation *result, double update);
 
 bool is_as_expected(const wf_tensor *output, int64_t position, expectation wanted);
 void report_difference(const wf_tensor *output, int64_t position, expectation wanted);

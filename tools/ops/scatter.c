@@ -5,7 +5,6 @@
 #include "ops/reference.h"
 #include "ops/table.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 enum { X, INDICES, VALUES };
@@ -56,18 +55,6 @@ static void describe_tuples(call *c) {
             c->index_limits[INDICES] = x->shape[axis];
 }
 
-static void apply(wf_update_kind kind, expectation *slot, double value) {
-    switch (kind) {
-    case WF_UPDATE_ADD: add_term(slot, value); return;
-    case WF_UPDATE_REPLACE: slot->value = value; break;
-    case WF_UPDATE_MULTIPLY: slot->value *= value; break;
-    case WF_UPDATE_MINIMUM: slot->value = fmin(slot->value, value); break;
-    case WF_UPDATE_MAXIMUM: slot->value = fmax(slot->value, value); break;
-    case WF_UPDATE_OR: slot->value = (double)((int64_t)slot->value | (int64_t)value); break;
-    }
-    slot->squares = kind == WF_UPDATE_MULTIPLY ? slot->value * slot->value : 0;
-}
-
 static expectation *unchanged(const wf_tensor *x) {
     int64_t count = wf_tensor_count(x);
     expectation *slots = allocate((size_t)count, sizeof *slots);
@@ -98,8 +85,8 @@ static bool scatter_is_right(const call *host) {
 #pragma omp parallel for
     for (int64_t outer = 0; outer < outers; outer++)
         for (int64_t at = outer * count * inner; at < (outer + 1) * count * inner; at++)
-            apply(kind, &slots[(outer * extent + indices[at]) * inner + at % inner],
-                  element(values, at));
+            apply_update(kind, &slots[(outer * extent + indices[at]) * inner + at % inner],
+                         element(values, at));
     return agrees_then_free(host, slots);
 }
 
@@ -114,7 +101,7 @@ static bool scatter_nd_is_right(const call *host) {
         for (int axis = 0; axis < x->rank - 1; axis++)
             line += *index++ * wf_tensor_stride(x, axis);
         for (int64_t column = 0; column < width; column++)
-            apply(kind, &line[column], element(values, tuple * width + column));
+            apply_update(kind, &line[column], element(values, tuple * width + column));
     }
     return agrees_then_free(host, slots);
 }
