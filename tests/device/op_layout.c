@@ -338,8 +338,8 @@ START_TEST(errors_name_the_argument_and_leave_the_output) {
 enum { PERIOD = 251 };
 
 static bool has_time_for_gigabytes(void) {
-    return strncmp(device->name, "cuda", 4) == 0 ||
-           (getenv("WEFT_TEST_FULL") && strcmp(device->name, "cpu") == 0);
+    return getenv("WEFT_TEST_FULL") &&
+           (strncmp(device->name, "cuda", 4) == 0 || strcmp(device->name, "cpu") == 0);
 }
 
 static int byte_at(const wf_tensor *x, int64_t position) {

@@ -74,12 +74,13 @@ static wf_value merge_peers(const bins_key *key, wf_value own, wf_value above) {
 }
 
 // Each lane writes its number over its bin and reads back the one that stayed, so lanes get the
-// same number if they share a bin. That is much cheaper than comparing their rows.
+// same number if they share a bin. That is much cheaper than comparing their rows. A store
+// would do, but compute-sanitizer takes it for a race.
 static wf_value claim_bin(const line *l, wf_value row) {
     wf_type bits = ops_bits_type(wf_type_size(wf_type_of(l->bins)));
     wf_value marks = wf_reinterpret(l->bins, bits);
     wf_warp_barrier(l->k);
-    wf_atomic_store(wf_with(marks, WF_BLOCK_SCOPE), row, wf_cast(wf_lane_id(l->k), bits));
+    wf_atomic_exchange(wf_with(marks, WF_BLOCK_SCOPE), row, wf_cast(wf_lane_id(l->k), bits));
     wf_warp_barrier(l->k);
     wf_value owner = wf_cast(wf_load(marks, row), WF_INDEX);
     wf_warp_barrier(l->k);
