@@ -143,7 +143,7 @@ static const struct update_case {
     {"update_by_search", {2, 9, 40, 24}},
     {"update_by_bins", {5, 70, 600, 1}},
     {"update_by_bins", {1, 256, 7000, 2}}, // in parts
-    {"add_to_limbs", {2, 9000, 3000, 1}},
+    {"find_negative_zeros", {2, 9000, 3000, 1}},
     {"group_count", {2, 20, 1100, 8}},     // one pass, and two levels of carries
     {"group_count", {1, 300, 2500, 5}},    // two passes
     {"group_count", {1, 70000, 17000, 1}}, // three passes, and several tiles on a CPU
@@ -236,8 +236,38 @@ START_TEST(nans_infinities_and_subnormals_survive_atomics) {
     o.indices = tensor_of(WF_I64, WF_SHAPE(COUNT), indices);
     o.rows = tensor_of(WF_F32, WF_SHAPE(1, COUNT, WIDTH), values);
     wf_update how = {.kind = kind[_i]};
-    assert_first_kernel(&o, &how, how.kind == WF_UPDATE_ADD ? "add_to_limbs" : "update_extremes");
+    assert_first_kernel(&o, &how,
+                        how.kind == WF_UPDATE_ADD ? "find_negative_zeros" : "update_extremes");
     check_update(&o, &how, NULL);
+}
+END_TEST
+
+// Rows get only -0.0, or 0.0, or numbers that may cancel.
+START_TEST(sums_of_zero_have_the_right_sign) {
+    sizes s = updates[_i].sizes;
+    if (too_much(s))
+        return;
+    const double *indices = draw_indices(SKEWED, s);
+    int64_t elements = s.outer * s.extent * s.inner, count = s.outer * s.count * s.inner;
+    double *start = host_memory((size_t)elements * sizeof *start),
+           *values = host_memory((size_t)count * sizeof *values);
+    for (int64_t i = 0; i < elements; i++)
+        start[i] = -0.0;
+    for (int64_t i = 0; i < count; i++)
+        values[i] = NUMBERS(-0.0, 0.0,
+                            random_below(2) ? 1 : -1)[(int64_t)indices[i / s.inner % s.count] % 3];
+    operands o = {tensor_of(WF_F32, WF_SHAPE(s.outer, s.extent, s.inner), start),
+                  tensor_of(WF_I64, WF_SHAPE(s.count), indices),
+                  tensor_of(WF_F32, WF_SHAPE(s.outer, s.count, s.inner), values)};
+    const double *expected =
+        updated(&o.x, &o.indices, &o.rows, &(wf_update){.kind = WF_UPDATE_ADD});
+    assert_ok(wf_op_select_add(stream, &o.x, 1, &o.indices, &o.rows));
+    const double *found = numbers_of(&o.x);
+    int64_t at = 0;
+    while (at < elements && found[at] == expected[at] &&
+           !signbit(found[at]) == !signbit(expected[at]))
+        at++;
+    ck_assert_int_eq(at, elements);
 }
 END_TEST
 
@@ -459,6 +489,7 @@ void add_tests(TCase *tests) {
                         LENGTH(updates) * SPREADS);
     tcase_add_loop_test(tests, each_kind_is_exact_on_each_strategy, 0, LENGTH(kinds));
     tcase_add_loop_test(tests, nans_infinities_and_subnormals_survive_atomics, 0, 3);
+    tcase_add_loop_test(tests, sums_of_zero_have_the_right_sign, 0, LENGTH(updates));
     tcase_add_test(tests, a_grouping_serves_many_updates);
     tcase_add_test(tests, add_sorts_enough_indices_for_long_tiles);
     tcase_add_loop_test(tests, add_repeats_its_bits, 0, LENGTH(updates));

@@ -32,7 +32,9 @@ typedef struct sums_key {
 
 // Limbs
 
-// One more limb follows these. Its halves count the infinities of each sign, and a NaN is both.
+// One more limb follows these. Its halves count the infinities of each sign, and a NaN is both. Its
+// sign marks an element that got a value other than -0.0, since then even a total of 0 turns -0.0
+// into 0.0. Marks are only made if the word after all limbs says that x holds a -0.0.
 static int finite_limbs(int64_t band) {
     return (int)ops_divide_up(EXPONENTS, band);
 }
@@ -53,6 +55,27 @@ static wf_value limb_term(wf_value value, int band, wf_value *limb) {
     return wf_select(finite, term, wf_or(positive, wf_shl(negative, 32)));
 }
 
+static wf_value is_negative_zero(wf_value number) {
+    return wf_eq(wf_bitcast(wf_cast(number, WF_F32), WF_I32), INT32_MIN);
+}
+
+static wf_kernel *build_find_zeros(const void *bytes) {
+    const sums_key *key = bytes;
+    wf_kernel *k = ops_kernel("find_negative_zeros", OPS_THREADS);
+    wf_value x = wf_buffer(k, "x", key->update.type, WF_READ);
+    wf_value limbs = wf_buffer(k, "limbs", WF_I64, WF_READ_WRITE);
+    WF_IF(k, is_negative_zero(wf_load(x, wf_global_id(k))))
+        wf_atomic_store(limbs, wf_sub(wf_len(limbs), 1), 1);
+    return k;
+}
+
+static void mark_element(wf_value limbs, wf_value last_limb, wf_value wanted) {
+    wf_kernel *k = wf_kernel_of(limbs);
+    WF_IF(k, wanted)
+        WF_IF(k, wf_ge(wf_atomic_load(limbs, last_limb), 0))
+            wf_atomic_or(limbs, last_limb, INT64_MIN);
+}
+
 static wf_kernel *build_settle(const void *bytes) {
     const sums_key *key = bytes;
     wf_kernel *k = ops_kernel("settle_limbs", OPS_THREADS);
@@ -68,8 +91,9 @@ static wf_kernel *build_settle(const void *bytes) {
     wf_value infinities = wf_load(limbs, wf_add(wf_mul(wf_len(x), count), element));
     wf_value infinity = wf_highest(k, WF_F64);
     total = wf_select(wf_ne(wf_cast(infinities, WF_U32), 0), infinity, total);
-    total = wf_select(wf_ne(wf_shr(infinities, 32), 0), wf_sub(total, infinity), total);
-    WF_IF(k, wf_ne(total, 0))
+    total = wf_select(wf_ne(wf_and(wf_shr(infinities, 32), INT32_MAX), 0), wf_sub(total, infinity),
+                      total);
+    WF_IF(k, wf_or(wf_ne(total, 0), wf_lt(infinities, 0)))
         wf_store(x, element,
                  indexed_updated(&key->update, wf_load(x, element), wf_cast(total, WF_F32)));
     return k;
@@ -150,6 +174,8 @@ static wf_kernel *build_sums(const void *bytes) {
     table t = open_table(&key->update, sums);
     wf_value start = wf_mul(wf_block_id(k), share);
     wf_value end = wf_min(wf_add(start, share), wf_len(values));
+    wf_value marks =
+        key->band ? wf_ne(wf_load(sums, wf_sub(wf_len(sums), 1)), 0) : wf_zero(k, WF_BOOL);
     wf_unroll(k, 1);
     WF_FOR(k, first, wf_add(start, wf_thread_id(k)), end, UPDATE_BLOCK_BATCH) {
         indexed_batch batch = indexed_take(first, end, reader.count, width);
@@ -159,6 +185,10 @@ static wf_kernel *build_sums(const void *bytes) {
         indexed_find_targets(&reader, &batch, target);
         for (int i = 0; i < UPDATE_BATCH; i++) {
             wf_value term = indexed_widen(&key->update, value[i]), limb = wf_zero(k, WF_INDEX);
+            if (key->band)
+                mark_element(sums,
+                             ops_flatten(wf_int(finite_limbs(key->band)), elements, target[i]),
+                             wf_and(wf_and(marks, batch.live[i]), wf_not(is_negative_zero(term))));
             term = key->band ? limb_term(term, (int)key->band, &limb)
                              : wf_cast(term, key->update.type);
             WF_IF(k, batch.live[i])
@@ -198,6 +228,8 @@ static wf_status launch_sums(const indexed_problem *p, const sums_key *key, wf_a
 static wf_status add_by_limbs(const indexed_problem *p, const sums_key *key, void *memory,
                               size_t bytes) {
     OPS_TRY(wf_memset(p->stream, memory, 0, bytes));
+    OPS_TRY(wf_launch(p->stream, wf_kernel_cached(build_find_zeros, key, sizeof *key),
+                      wf_tensor_count(p->x), ops_memory(p->x), wf_memory(memory, bytes)));
     OPS_TRY(launch_sums(p, key, wf_memory(memory, bytes)));
     return wf_launch(p->stream, wf_kernel_cached(build_settle, key, sizeof *key),
                      wf_tensor_count(p->x), ops_memory(p->x), wf_memory(memory, bytes));
@@ -207,7 +239,7 @@ wf_status indexed_update_sums(const indexed_problem *p) {
     sums_key key = {p->index, p->update, adds_to_x(p) ? 0 : band_for(p->count)};
     if (!key.band)
         return launch_sums(p, &key, ops_memory(p->x));
-    size_t bytes = ops_bytes(WF_I64, (finite_limbs(key.band) + 1) * wf_tensor_count(p->x));
+    size_t bytes = ops_bytes(WF_I64, (finite_limbs(key.band) + 1) * wf_tensor_count(p->x) + 1);
     wf_scratch scratch;
     OPS_TRY(wf_scratch_begin(p->stream, bytes, &scratch));
     wf_status status = add_by_limbs(p, &key, scratch.memory, bytes);
