@@ -136,6 +136,21 @@ static wf_value merge_fields(const engine *e, wf_value states, int first, int co
     return e->reducer->merge(low, merge_fields(e, states, first + count / 2, count / 2));
 }
 
+// By way of memory, since LLVM would take its vectors' width from the pairs of a tree of structs.
+static wf_value merge_lanes(const engine *e, wf_value states, int count) {
+    if (count < 4 || !wf_field_count(e->empty))
+        return merge_fields(e, states, 0, count);
+    wf_value lanes = wf_shared_like(e->empty, "lanes", (int64_t)e->key->threads * count);
+    wf_value first = wf_mul(wf_thread_id(e->k), count);
+    for (int lane = 0; lane < count; lane++)
+        wf_store(lanes, wf_add(first, lane), wf_extract(states, lane));
+    for (int half = count / 2; half > 0; half /= 2)
+        WF_FOR(e->k, low, first, wf_add(first, half), 1)
+            wf_store(lanes, low,
+                     e->reducer->merge(wf_load(lanes, low), wf_load(lanes, wf_add(low, half))));
+    return wf_load(lanes, first);
+}
+
 wf_value fold_part(const engine *e) {
     const reduce_key *key = e->key;
     bool across = key->strategy == ACROSS;
@@ -152,7 +167,7 @@ wf_value fold_part(const engine *e) {
         fold(e, &row, start, wf_add(start, wf_min(e->part_steps, wf_sub(steps, start))));
     if (across)
         return states;
-    wf_value state = merge_fields(e, states, 0, row.states);
+    wf_value state = merge_lanes(e, states, row.states);
     if (key->strategy == RAGGED)
         state = e->reducer->merge(state, fold_edges(e, row.head, wf_mul(steps, key->lanes)));
     return wf_struct(&state, 1);
