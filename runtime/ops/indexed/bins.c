@@ -36,23 +36,6 @@ typedef struct line {
     wf_value last;            // update of this part
 } line;
 
-static wf_value negative_zero(wf_kernel *k, wf_type type) {
-    return wf_constant(k, type, -0.0);
-}
-
-static wf_value step_add(wf_value state, wf_value element, wf_value position) {
-    (void)position;
-    return wf_add(state, element);
-}
-
-// The ordinary sum starts from 0.0, which would change a -0.0 that no index names.
-static const wf_reducer *parts_reducer(const update_key *update) {
-    static const wf_reducer sum = {
-        .name = "sum", .start = negative_zero, .step = step_add, .merge = wf_add};
-    bool adds_floats = update->reducer == wf_reducer_named("sum") && wf_type_is_float(update->type);
-    return adds_floats ? &sum : update->reducer;
-}
-
 static wf_value along(const line *l, wf_value origin, wf_value steps) {
     return ops_flatten(steps, l->inner, origin);
 }
@@ -126,8 +109,8 @@ static void fill_bins(const line *l, wf_value from_x) {
     wf_kernel *k = l->k;
     wf_type accumulator = wf_type_of(l->bins);
     int warp = l->key->index.warp;
-    wf_value empty = l->key->split ? parts_reducer(&l->key->update)->start(k, accumulator)
-                                   : wf_zero(k, accumulator);
+    wf_value empty =
+        l->key->split ? l->key->update.reducer->start(k, accumulator) : wf_zero(k, accumulator);
     wf_unroll(k, 1);
     WF_FOR(k, first, wf_thread_id(k), wf_len(l->bins), warp * FILL_BATCH) {
         wf_value row[FILL_BATCH], wanted[FILL_BATCH], old[FILL_BATCH];
@@ -267,7 +250,7 @@ wf_status indexed_update_by_bins(const indexed_problem *p) {
     wf_status status = launch_bins(p, part_size, ops_memory(&partials));
     if (status == WF_OK)
         status = wf_op_reduce(p->stream, &x, &partials, WF_AXES(0),
-                              &(wf_reduction){.reducer = parts_reducer(&p->update)});
+                              &(wf_reduction){.reducer = p->update.reducer});
     wf_scratch_end(p->stream, &scratch);
     return status;
 }

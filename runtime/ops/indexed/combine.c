@@ -20,7 +20,12 @@ static const wf_reducer *reducer_of(wf_update_kind kind) {
     return kind == WF_UPDATE_OR ? &bitwise_or : wf_reducer_named(names[kind]);
 }
 
-wf_status indexed_check_update(const wf_tensor *x, const wf_update *how) {
+wf_status indexed_check_update(const wf_stream *stream, const wf_tensor *x,
+                               const wf_tensor *indices, const wf_tensor *values,
+                               const wf_update *how) {
+    OPS_TRY(ops_check_output(stream, x, "x"));
+    OPS_TRY(wf_tensor_check(stream, indices, "indices"));
+    OPS_TRY(wf_tensor_check(stream, values, "values"));
     if (!how)
         return wf_error(WF_INVALID, "how is NULL");
     if (how->combine)

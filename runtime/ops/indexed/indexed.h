@@ -22,7 +22,9 @@ typedef struct update_key {
     wf_type type, values_type;
 } update_key;
 
-wf_status indexed_check_update(const wf_tensor *x, const wf_update *how);
+wf_status indexed_check_update(const wf_stream *stream, const wf_tensor *x,
+                               const wf_tensor *indices, const wf_tensor *values,
+                               const wf_update *how);
 update_key indexed_update_key(const wf_update *how, wf_type type, wf_type values_type);
 // WF_UPDATE_REPLACE for all that have no reducer.
 wf_update_kind indexed_kind(const update_key *key);
@@ -55,6 +57,9 @@ wf_status indexed_check_elements(const wf_tensor *x, int *axis, const wf_tensor 
 wf_status indexed_check_indices(const wf_tensor *indices, int rank);
 indexed_problem indexed_describe(wf_stream *stream, const char *op, const wf_tensor *x, int axis,
                                  const wf_tensor *indices, const wf_tensor *rows);
+// `operands` are x, the indices and the values. `op` is NULL if the indices are checked rows.
+indexed_problem indexed_describe_update(wf_stream *stream, const char *op, const wf_update *how,
+                                        int axis, const wf_tensor *const *operands);
 
 // Reading indices in a kernel
 

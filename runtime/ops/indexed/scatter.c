@@ -8,29 +8,16 @@ typedef struct request {
     int axis;
 } request;
 
-// `op` is NULL if the indices are checked rows.
-static indexed_problem describe(wf_stream *stream, const char *op, const request *wanted,
-                                const wf_tensor *const *operands) {
-    indexed_problem problem =
-        indexed_describe(stream, op, operands[0], wanted->axis, operands[1], operands[2]);
-    problem.update = indexed_update_key(wanted->how, operands[0]->type, operands[2]->type);
-    problem.any_order = wanted->how->any_order;
-    return problem;
-}
-
 static wf_status update_rows(wf_stream *stream, const wf_update *how, const wf_tensor *x,
                              const wf_tensor *rows, const wf_tensor *values) {
     indexed_problem problem =
-        describe(stream, NULL, &(request){how, 0}, (const wf_tensor *[]){x, rows, values});
+        indexed_describe_update(stream, NULL, how, 0, (const wf_tensor *[]){x, rows, values});
     return indexed_update(&problem);
 }
 
 static wf_status check_operands(wf_stream *stream, const wf_tensor *x, const wf_tensor *indices,
                                 const wf_tensor *values, const wf_update *how) {
-    OPS_TRY(ops_check_output(stream, x, "x"));
-    OPS_TRY(wf_tensor_check(stream, indices, "indices"));
-    OPS_TRY(wf_tensor_check(stream, values, "values"));
-    OPS_TRY(indexed_check_update(x, how));
+    OPS_TRY(indexed_check_update(stream, x, indices, values, how));
     if (how->grouping)
         return wf_error(WF_INVALID, "how has a grouping, which only wf_op_select_assign takes");
     return WF_OK;
@@ -87,7 +74,8 @@ static wf_status scatter_by_offsets(const indexed_problem *p, const wf_update *h
 static wf_status scatter_contiguous(wf_stream *stream, const wf_tensor *const *operands,
                                     const void *context) {
     const request *wanted = context;
-    indexed_problem problem = describe(stream, "scatter", wanted, operands);
+    indexed_problem problem =
+        indexed_describe_update(stream, "scatter", wanted->how, wanted->axis, operands);
     if (problem.indices->rank == 1)
         return indexed_update(&problem);
     if (indexed_suits_bins(&problem))

@@ -25,23 +25,27 @@ wf_status indexed_update(const indexed_problem *p) {
     return indexed_update_by_runs(p);
 }
 
+indexed_problem indexed_describe_update(wf_stream *stream, const char *op, const wf_update *how,
+                                        int axis, const wf_tensor *const *operands) {
+    indexed_problem problem =
+        indexed_describe(stream, op, operands[0], axis, operands[1], operands[2]);
+    problem.update = indexed_update_key(how, operands[0]->type, operands[2]->type);
+    problem.any_order = how->any_order;
+    problem.grouping = how->grouping;
+    return problem;
+}
+
 static wf_status update_contiguous(wf_stream *stream, const wf_tensor *const *operands,
                                    const void *context) {
     const request *wanted = context;
     indexed_problem problem =
-        indexed_describe(stream, wanted->op, operands[0], wanted->axis, operands[1], operands[2]);
-    problem.update = indexed_update_key(wanted->how, operands[0]->type, operands[2]->type);
-    problem.any_order = wanted->how->any_order;
-    problem.grouping = wanted->how->grouping;
+        indexed_describe_update(stream, wanted->op, wanted->how, wanted->axis, operands);
     return indexed_update(&problem);
 }
 
 static wf_status update(wf_stream *stream, request wanted, const wf_tensor *x,
                         const wf_tensor *indices, const wf_tensor *values) {
-    OPS_TRY(ops_check_output(stream, x, "x"));
-    OPS_TRY(wf_tensor_check(stream, indices, "indices"));
-    OPS_TRY(wf_tensor_check(stream, values, "values"));
-    OPS_TRY(indexed_check_update(x, wanted.how));
+    OPS_TRY(indexed_check_update(stream, x, indices, values, wanted.how));
     wf_tensor retyped = *values; // they may have any type
     retyped.type = x->type;
     OPS_TRY(indexed_check(x, &wanted.axis, indices, &retyped, "values"));
