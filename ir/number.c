@@ -159,13 +159,6 @@ static wf_type type_of_literal(ir_literal literal) {
 }
 
 bool ir_fit_literal(wf_type type, ir_literal literal, uint64_t *bits) {
-    const ir_scalar_info *info = ir_scalar(type);
-    // Launches pass mostly sizes, so those go the short way.
-    if (literal.kind <= IR_UINT_LITERAL && info->kind & (IR_SIGNED | IR_UNSIGNED) &&
-        !(literal.bits >> (info->bits - 1))) {
-        *bits = literal.bits;
-        return true;
-    }
     wf_type own = type_of_literal(literal);
     *bits = ir_convert(type, own, literal.bits);
     double number = ir_to_double(own, literal.bits), fitted = ir_to_double(type, *bits);

@@ -131,8 +131,10 @@ typedef struct compiled_kernel {
     proof proof;
     bool whole_blocks, always_wide;
     size_t shared_bytes;
+    int first_dynamic; // among the parameters, of shared memory
     // For each parameter, over all the types that it is read or written as
     size_t smallest_element[WF_MAX_PARAMETERS], alignment[WF_MAX_PARAMETERS];
+    bool takes_size[WF_MAX_PARAMETERS]; // it is a WF_INDEX
 } compiled_kernel;
 
 static inline bool needs_wide_index(int64_t number) {

@@ -24,12 +24,18 @@ wf_argument wf_memory(const void *memory, size_t bytes) {
     return (wf_argument){.kind = MEMORY_ARGUMENT, .pointer = memory, .bits = bytes};
 }
 
+typedef struct span {
+    uint64_t start, end;
+    bool written;
+} span;
+
 typedef struct binder {
     wf_stream *stream;
     const ir_kernel *k;
     const compiled_kernel *study;
     wf_variant variant;
-    uint64_t ends[WF_MAX_PARAMETERS]; // the address after each buffer
+    int buffer_count;
+    span buffers[WF_MAX_PARAMETERS];
     ir_launch launch;
 } binder;
 
@@ -98,18 +104,18 @@ static wf_status bind_buffer(binder *b, int position, wf_argument given) {
     ir_argument *argument = &b->launch.arguments[position];
     argument->address = (uintptr_t)given.pointer;
     argument->number = given.bits / wf_type_size(in->type);
-    b->ends[position] = argument->address + given.bits;
-    if (given.bits && (!argument->address || b->ends[position] < argument->address))
+    span *own = &b->buffers[b->buffer_count++];
+    *own = (span){argument->address, argument->address + given.bits, in->flags & IR_WRITE};
+    if (given.bits && (!own->start || own->end < own->start))
         return wf_error(WF_INVALID, "%s is NULL, or its size overflows", in->text);
     if (argument->address & (b->study->alignment[position] - 1))
         return wf_error(WF_INVALID, "%s must be aligned to %zu bytes", in->text,
                         b->study->alignment[position]);
     b->variant.misaligned |= (uint64_t)(argument->address % 16 != 0) << position % 64;
     b->variant.wide |= given.bits > IR_MAX_NARROW * b->study->smallest_element[position];
-    for (int other = 0; other < position; other++)
-        b->variant.aliased |= (in->flags | parameter_at(b, other)->flags) & IR_WRITE &&
-                              argument->address < b->ends[other] &&
-                              b->launch.arguments[other].address < b->ends[position];
+    for (const span *other = b->buffers; other < own; other++)
+        b->variant.aliased |=
+            (own->written || other->written) && own->start < other->end && other->start < own->end;
     return WF_OK;
 }
 
@@ -133,9 +139,14 @@ static wf_status bind(binder *b, wf_size size, const wf_argument *arguments, int
                         b->k->parameter_count == 1 ? "" : "s", count);
     wf_status status = bind_size(b, size);
     for (int position = 0; position < count && !status; position++) {
-        b->ends[position] = b->launch.arguments[position].address = 0;
-        status = (parameter_at(b, position)->op == IR_BUFFER ? bind_buffer : bind_number)(
-            b, position, arguments[position]);
+        const wf_argument *given = &arguments[position];
+        // Most arguments are modest sizes, which need no other check.
+        if (b->study->takes_size[position] && given->kind == INT_ARGUMENT &&
+            given->bits <= IR_MAX_NARROW)
+            b->launch.arguments[position].number = given->bits;
+        else
+            status = (parameter_at(b, position)->op == IR_BUFFER ? bind_buffer : bind_number)(
+                b, position, *given);
     }
     if (!status && b->variant.wide && b->k->settings.index == WF_I32)
         return wf_error(WF_UNSUPPORTED,
@@ -157,7 +168,7 @@ static wf_status lay_out(binder *b, const calling_rules *rules) {
                             (long long)launch->blocks[axis], axis, (long long)most);
     }
     launch->shared_bytes = rules->shared_bytes;
-    for (int position = 0; position < b->k->parameter_count; position++) {
+    for (int position = b->study->first_dynamic; position < b->k->parameter_count; position++) {
         const ir_instruction *in = parameter_at(b, position);
         if (in->op != IR_DYNAMIC_SHARED)
             continue;
@@ -184,6 +195,7 @@ wf_status wf_launch_with(wf_stream *stream, wf_kernel *kernel, wf_size size,
         return wf_error(WF_INVALID, "the stream is NULL");
     binder b; // too large to clear on every launch
     b.stream = stream;
+    b.buffer_count = 0;
     memset(b.launch.size, 0, sizeof b.launch.size);
     b.study = study_kernel(kernel);
     if (!b.study)

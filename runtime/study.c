@@ -21,6 +21,7 @@ static void study_parameter(compiled_kernel *c, const ir_kernel *k, int position
     size_t *smallest = &c->smallest_element[position], *alignment = &c->alignment[position];
     *smallest = wf_type_size(ir_type(k, parameter));
     *alignment = wf_type_size(wf_type_scalar(ir_type(k, parameter)));
+    c->takes_size[position] = ir_is(k, parameter, IR_SCALAR) && ir_type(k, parameter) == WF_INDEX;
     for (ir_value v = parameter; v < k->count && ir_has(k, parameter, IR_MEMORY); v++) {
         ir_value memory = ir_is(k, v, IR_REINTERPRET) ? v : ir_operand(k, v, 0);
         if (ir_root(k, memory) != parameter)
@@ -57,6 +58,9 @@ static compiled_kernel *new_study(ir_kernel *k) {
     c->proof = plan_proof(k, k, NULL);
     for (int position = 0; position < k->parameter_count; position++)
         study_parameter(c, k, position);
+    while (c->first_dynamic < k->parameter_count &&
+           !ir_is(k, k->parameters[c->first_dynamic], IR_DYNAMIC_SHARED))
+        c->first_dynamic++;
     return c;
 }
 

@@ -120,10 +120,17 @@ static void find_output(engine *e, wf_value within_tile) {
     e->place = (ops_place){wf_sub(e->place.from, excess), wf_sub(e->place.to, excess)};
 }
 
+// Sets the thread's member, and returns its team. A power of two needs no divisor from the launch.
+static wf_value find_team(engine *e, wf_value thread) {
+    if (e->key->strategy == ACROSS)
+        return wf_divmod(thread, e->team, &e->member);
+    e->member = wf_and(thread, wf_sub(e->team, 1));
+    return wf_shr(thread, wf_trailing_zeros(e->team));
+}
+
 static void reduce_from_memory(engine *e) {
     wf_kernel *k = e->k;
-    wf_value side,
-        outer = wf_divmod(wf_divmod(wf_thread_id(k), e->side, &side), e->team, &e->member);
+    wf_value side, outer = find_team(e, wf_divmod(wf_thread_id(k), e->side, &side));
     find_output(e, ops_flatten(outer, e->side, side));
     wf_var states = wf_var_of(merge_team(e, fold_part(e))), done = wf_var_new(k, WF_BOOL, true);
     WF_IF(k, wf_gt(wf_block_count_on(k, 1), 1)) {
@@ -150,7 +157,7 @@ static void reduce_from_shared(engine *e) {
     wf_value skipped = ops_stage(tile, e->x, start, wf_min(elements, wf_sub(wf_len(e->x), start)),
                                  e->key->threads, REDUCE_STAGED_BATCH);
     wf_barrier(k);
-    wf_value team = wf_divmod(wf_thread_id(k), e->team, &e->member);
+    wf_value team = find_team(e, wf_thread_id(k));
     wf_unroll(k, 1);
     WF_FOR(k, first, 0, e->tile, wf_div(e->key->threads, e->team)) {
         find_output(e, wf_add(first, team));
