@@ -1,6 +1,7 @@
 #include "runtime/ops/axes.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 // Each stride must step over all that the smaller ones reach. This also refuses axes that
@@ -104,28 +105,17 @@ wf_value ops_part(wf_value vector, int part, int parts) {
     return wf_swizzle(vector, lanes, width);
 }
 
-wf_value ops_stage(wf_value tile, wf_value buffer, wf_value start, wf_value count, int threads,
-                   int batch) {
-    enum { MOST_BATCH = 8 };
-    wf_kernel *k = wf_kernel_of(tile);
-    int lanes = OPS_WIDE_BYTES / (int)wf_type_size(wf_type_of(buffer));
-    wf_value vectors = ops_vectors(buffer, lanes), first = ops_vector_index(start, lanes),
-             loaded[MOST_BATCH];
-    wf_value end = wf_add(start, count), origin = wf_mul(first, lanes);
-    wf_value whole =
-        wf_sub(wf_min(ops_vector_index(wf_add(end, lanes - 1), lanes), wf_len(vectors)), first);
-    wf_unroll(k, 1);
-    WF_FOR(k, at, wf_thread_id(k), whole, threads * batch) {
-        for (int i = 0; i < batch; i++)
-            loaded[i] =
-                wf_load(vectors, wf_add(first, wf_min(wf_add(at, i * threads), wf_sub(whole, 1))));
-        for (int i = 0; i < batch; i++)
-            WF_IF(k, wf_lt(wf_add(at, i * threads), whole))
-                wf_store(ops_vectors(tile, lanes), wf_add(at, i * threads), loaded[i]);
-    }
-    // The buffer may end inside a vector.
-    wf_unroll(k, 1);
-    WF_FOR(k, at, ops_flatten(whole, wf_int(lanes), wf_thread_id(k)), wf_sub(end, origin), threads)
-        wf_store(tile, at, wf_load(buffer, wf_add(origin, at)));
-    return origin;
+ops_divisor ops_declare_divisor(wf_kernel *k, const char *name) {
+    char over[32];
+    snprintf(over, sizeof over, "over_%s", name);
+    wf_value value = wf_scalar(k, name, WF_INDEX);
+    return (ops_divisor){value, wf_scalar(k, over, WF_U32)};
+}
+
+wf_value ops_divide(wf_value count, ops_divisor by, wf_value *remainder) {
+    wf_value quotient =
+        wf_cast(wf_mul_high(wf_shl(wf_cast(count, WF_U32), 1), by.reciprocal), WF_INDEX);
+    if (remainder)
+        *remainder = wf_sub(count, wf_mul(quotient, by.value));
+    return quotient;
 }

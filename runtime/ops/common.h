@@ -130,11 +130,17 @@ static inline wf_value ops_join(const wf_value *elements, int count) {
 
 wf_value ops_part(wf_value vector, int part, int parts);
 
-// Has the block copy `count` elements of a buffer, from `start` on, into shared memory by 16-byte
-// vectors, `batch` at a time for each thread. The tile needs room for each vector that they touch.
-// Returns the element that lands at the tile's start.
-wf_value ops_stage(wf_value tile, wf_value buffer, wf_value start, wf_value count, int threads,
-                   int batch);
+// A divisor of small counts, for which one multiply is enough. It is exact while a count times the
+// divisor is under 2^31.
+typedef struct ops_divisor {
+    wf_value value, reciprocal;
+} ops_divisor;
+
+// Declares the parameters that OPS_DIVISOR fills.
+ops_divisor ops_declare_divisor(wf_kernel *k, const char *name);
+#define OPS_DIVISOR(divisor) (divisor), ops_divide_up(INT64_C(1) << 31, divisor)
+// `remainder` may be NULL.
+wf_value ops_divide(wf_value count, ops_divisor by, wf_value *remainder);
 
 // The element if `wanted`, else 0 with no access.
 wf_value ops_load_if(wf_value wanted, wf_value buffer, wf_value index);

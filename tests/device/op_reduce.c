@@ -38,6 +38,10 @@ static const struct shape_case {
     {{1, 40, 5, 64}, 10},   // axes that do not merge
     {{23, 3, 19, 7}, 5},    // kept and reduced by turns
     {{1, 1, 600, 1031}, 4}, // many parts of many tiles
+    {{1, 3, 2001, 9}, 10},  // strips of a few rows, the last cut short by the tensor's end
+    {{1, 1501, 3, 7}, 10},  // whole rows of pieces
+    {{1, 35, 9, 77}, 10},   // a piece or two for each strip
+    {{3, 2, 3001, 5}, 5},   // and an axis outside the rows
 };
 
 // A sum has no position and argmax needs the right one, so both take every case.

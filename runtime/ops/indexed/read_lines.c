@@ -1,6 +1,7 @@
 // Reads along a short axis near the last. A block copies whole lines of x, each its elements at one
 // outer coordinate, into shared memory by wide loads, and picks from them there.
 #include "runtime/ops/indexed/reads.h"
+#include "runtime/ops/stage.h"
 
 enum {
     BATCH = 4,          // units or vectors that a thread has in flight
@@ -33,8 +34,8 @@ static wf_kernel *build_lines(const void *bytes) {
     wf_value lines = wf_min(block_lines, wf_sub(outer, first_line));
     wf_value x_line = wf_mul(r.reader.extent, r.width), out_line = wf_mul(r.reader.count, r.width);
     wf_value start = wf_mul(first_line, x_line), origin = wf_mul(first_line, out_line);
-    wf_value skipped =
-        wf_sub(start, ops_stage(tile, r.x, start, wf_mul(lines, x_line), threads, BATCH));
+    ops_stage_job job = {tile, r.x, start, wf_mul(lines, x_line), threads, BATCH, NULL};
+    wf_value skipped = wf_sub(start, ops_stage(job));
     wf_barrier(k);
 
     index_reader reader = r.reader;

@@ -1,22 +1,18 @@
-// Choosing a tile, and how it lies in shared memory.
+// Planning one tile: its extents, and how it lies in shared memory.
 #include "runtime/ops/layout/tiles.h"
 
 enum {
     THREADS = 512,
     ACCESS_BYTES = 8, // wider ones would meet in the banks of shared memory
     BYTES_IN_FLIGHT = 32,
-    SMALLEST_TILE = 4096, // bytes
-    LARGEST_TILE = 32768,
-    SMALLEST_JOB = 32768, // bytes; below it, a launch costs more than any order of access
-    LONG_RUN = 1024,      // bytes that rows move at full speed wherever they start
-    SECTORS = 64,         // and those that they do if they start on a multiple
+    LONG_RUN = 1024, // bytes that rows move at full speed wherever they start
+    SECTORS = 64,    // and those that they do if they start on a multiple
     SECTOR_BYTES = 32,
     SHORTEST_PERIOD = 256, // elements, of a line that is longer
     LONGEST_PERIOD = 1024,
     BANK_BYTES = 4,
     BANKS = 32,
     WARPS_TRIED = 4,
-    WORTH_A_SEARCH = 1 << 23, // bytes
 };
 
 typedef struct planner {
@@ -78,12 +74,12 @@ static int64_t even_out(int64_t extent, int64_t whole) {
     return ops_round_up(share, multiple);
 }
 
-static void choose_extents(planner *p, int64_t most) {
+static void choose_extents(planner *p, int64_t most, int line_share) {
     for (bool grew = true; grew;) {
         int64_t lengths[2];
         find_run(p, 0, &lengths[0]);
         find_run(p, 1, &lengths[1]);
-        int shorter = lengths[1] < lengths[0];
+        int shorter = lengths[1] * line_share < lengths[0] * EQUAL_SHARE;
         grew = grow(p, shorter, most) || grow(p, !shorter, most);
     }
     for (int axis = 0; axis < p->rank; axis++)
@@ -139,13 +135,13 @@ static bool is_multiple_throughout(const planner *p, int side, int64_t origin, i
     return steps % unit == 0;
 }
 
-static void choose_overlap(planner *p, int64_t origin, int sector) {
+static void choose_overlap(planner *p, int64_t origin, int sector, bool wanted) {
     tile_plan *plan = p->plan;
     int axis = p->line_axes - 1;
     int64_t length = line_pitch(p) * p->extent[axis],
             overlap = ops_divide_up(sector - 1, line_pitch(p));
     plan->sector = is_multiple_throughout(p, 0, origin, length, sector) ? 0 : sector;
-    if (plan->sector && length >= 3 * (int64_t)sector && 2 * overlap <= p->extent[axis] &&
+    if (wanted && plan->sector && length >= 3 * (int64_t)sector && 2 * overlap <= p->extent[axis] &&
         p->extent[axis] + overlap < p->axes[axis].extent) {
         p->overlap = overlap;
         p->extent[axis] += overlap;
@@ -237,6 +233,7 @@ static void choose_padding(planner *p, bool search) {
     // A swizzle costs instructions, so it must save several passes.
     plan->key.swizzled = fewest > 2 * WARPS_TRIED;
     plan->key.swizzled = plan->key.swizzled && 3 * count_conflicts(plan) <= 2 * fewest;
+    plan->conflicts = (plan->key.swizzled ? count_conflicts(plan) : fewest) / WARPS_TRIED;
 }
 
 // Neighbouring blocks take tiles that share the cache's sectors at the ends of lines, then of rows.
@@ -315,49 +312,47 @@ static tile_key choose_widths(const wf_device_info *device, const map_job *job) 
     };
 }
 
-static bool fits(const wf_device_info *device, const tile_plan *plan) {
-    int64_t length = ops_axes_count(&plan->line), lanes = plan->key.lanes;
-    size_t tables =
-        ops_bytes(WF_I64, 2 * ops_axes_count(&plan->rows) + 4 * ops_axes_count(&plan->lines)) +
-        ops_bytes(WF_U16, (plan->period + lanes) * lanes);
-    return length >= 2 * lanes && plan->shared <= UINT16_MAX &&
-           plan->row_length >= plan->key.chunk &&
-           ops_room(plan->key.from, plan->shared) + tables + 64 <= device->shared_bytes;
+size_t tile_shared_bytes(const tile_plan *plan) {
+    int64_t lanes = plan->key.lanes, heads = plan->ragged ? lanes : 1;
+    return ops_room(plan->key.from, plan->shared) +
+           ops_bytes(WF_I32, 2 * ops_axes_count(&plan->rows) + 4 * ops_axes_count(&plan->lines)) +
+           ops_bytes(WF_U16, (plan->period + lanes) * heads);
 }
 
-static void plan_tile(planner *p, const wf_device_info *device, const map_job *job, int64_t bytes) {
-    tile_plan *plan = p->plan;
-    int64_t size = (int64_t)wf_type_size(job->types[1]);
+static bool fits(const wf_device_info *device, const tile_plan *plan) {
+    // The tables are twice as large with a 64-bit index.
+    size_t most = 2 * tile_shared_bytes(plan) - ops_room(plan->key.from, plan->shared) + 64;
+    return ops_axes_count(&plan->line) >= 2 * (int64_t)plan->key.lanes &&
+           plan->shared <= UINT16_MAX && plan->row_length >= plan->key.chunk &&
+           most <= device->shared_bytes;
+}
+
+static planner new_planner(const map_job *job, tile_plan *plan) {
+    planner p = {.plan = plan, .axes = job->axes, .rank = job->rank};
+    sort_axes(&p);
+    return p;
+}
+
+bool suits_tiles(const map_job *job) {
+    planner p = new_planner(job, NULL);
+    return !suits_rows(&p, job);
+}
+
+bool plan_tile(const wf_device_info *device, const map_job *job, tile_wish wish, tile_plan *plan) {
+    planner fresh = new_planner(job, plan), *p = &fresh;
     *plan = (tile_plan){.key = choose_widths(device, job)};
-    choose_extents(p, bytes / size);
+    choose_extents(p, wish.bytes / (int64_t)wf_type_size(job->types[1]), wish.line_share);
     choose_line(p);
     int sector = device->is_gpu ? SECTOR_BYTES / (int)wf_type_size(job->types[0]) : 1;
-    choose_overlap(p, map_span_of(job, 0).origin, (int)ops_max(sector, plan->key.lanes));
+    choose_overlap(p, map_span_of(job, 0).origin, (int)ops_max(sector, plan->key.lanes),
+                   wish.overlaps);
     choose_period(p);
     choose_rows(p, map_span_of(job, 1).origin);
-    choose_padding(p, device->is_gpu && map_count(job) * size >= WORTH_A_SEARCH);
+    choose_padding(p, wish.tries_paddings);
     choose_grid(p);
     plan->key.grid_rank = plan->grid.rank;
     plan->key.row_rank = plan->rows.rank;
     plan->key.line_rank = plan->line.rank;
     plan->key.lines_rank = plan->lines.rank;
-}
-
-bool plan_tiles(const wf_device_info *device, const map_job *job, tile_plan *plan) {
-    planner fresh = {.plan = plan, .axes = job->axes, .rank = job->rank};
-    int64_t bytes = (int64_t)ops_bytes(job->types[1], map_count(job));
-    if (bytes < SMALLEST_JOB)
-        return false;
-    sort_axes(&fresh);
-    if (suits_rows(&fresh, job))
-        return false;
-    // Small jobs get small tiles, so that every core has some.
-    int64_t tile = ops_power_below(ops_max(bytes / (4 * (int64_t)device->cores), SMALLEST_TILE));
-    for (tile = ops_min(tile, LARGEST_TILE); tile >= SMALLEST_TILE; tile /= 2) {
-        planner p = fresh;
-        plan_tile(&p, device, job, tile);
-        if (fits(device, plan))
-            return true;
-    }
-    return false;
+    return fits(device, plan);
 }

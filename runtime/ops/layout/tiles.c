@@ -1,14 +1,7 @@
 // The kernel that moves tiles; tiles.h says what they are.
 #include "runtime/ops/layout/tiles.h"
 
-#include <stdio.h>
-
 enum { MOST_BATCH = 16 };
-
-// A divisor of small counts, for which one multiply is enough.
-typedef struct small_divisor {
-    wf_value value, reciprocal;
-} small_divisor;
 
 typedef struct mover {
     const tile_key *key;
@@ -18,7 +11,7 @@ typedef struct mover {
     wf_value shared_origin;
     wf_value opens, closes; // this tile writes the start of its lines, and their end
     wf_value row_length, row_count, line_length, line_count, heads, sector, handover, period_stride;
-    small_divisor row_chunks, slots, period; // the last two count vectors of a line
+    ops_divisor row_chunks, slots, period; // the last two count vectors of a line
     wf_value row_places, line_places;
     // Where a line's elements are in the tile: a table of `room` vectors for each length of its
     // head.
@@ -36,25 +29,6 @@ enum { TILE_AND_OFFSETS, FIRST_VECTOR, SLOT_ZERO, VECTOR_END, LINE_FIELDS };
 
 static wf_value index_parameter(wf_kernel *k, const char *name) {
     return wf_scalar(k, name, WF_INDEX);
-}
-
-// Exact while a count times its divisor is under 2^31.
-static int64_t reciprocal(int64_t divisor) {
-    return ops_divide_up(INT64_C(1) << 31, divisor);
-}
-
-static small_divisor declare_divisor(wf_kernel *k, const char *name) {
-    char over[32];
-    snprintf(over, sizeof over, "over_%s", name);
-    wf_value value = index_parameter(k, name);
-    return (small_divisor){value, wf_scalar(k, over, WF_U32)};
-}
-
-static wf_value divide(wf_value count, small_divisor by, wf_value *remainder) {
-    wf_value quotient =
-        wf_cast(wf_mul_high(wf_shl(wf_cast(count, WF_U32), 1), by.reciprocal), WF_INDEX);
-    *remainder = wf_sub(count, wf_mul(quotient, by.value));
-    return quotient;
 }
 
 // Tiles overlap only on the grid's first axis.
@@ -144,7 +118,7 @@ static void read_chunks(const mover *m) {
         for (int i = 0; i < key->batch; i++) {
             // Steps past the end read the last again, which needs no branch.
             wf_value column, step = wf_min(wf_add(first, i * key->threads), wf_sub(count, 1));
-            wf_value row = wf_load(m->row_places, divide(step, m->row_chunks, &column));
+            wf_value row = wf_load(m->row_places, ops_divide(step, m->row_chunks, &column));
             wf_value start = wf_extract(row, 0), early = wf_and(start, key->chunk - 1);
             chunks[i] = wf_load(from, wf_add(ops_vector_index(start, key->chunk), column));
             places[i] = ops_vector_index(
@@ -173,7 +147,7 @@ static wf_value enter_period(const mover *m, wf_value line, wf_value *vector) {
     wf_value start = wf_extract(line, TILE_AND_OFFSETS);
     start = m->key->lanes > 1 ? wf_and(start, 0xFFFF) : start;
     return m->key->periodic
-               ? ops_flatten(divide(*vector, m->period, vector), m->period_stride, start)
+               ? ops_flatten(ops_divide(*vector, m->period, vector), m->period_stride, start)
                : start;
 }
 
@@ -197,7 +171,7 @@ static wf_value gather(const mover *m, wf_value line, wf_value vector) {
 
 static void write_vectors(const mover *m) {
     EACH_OF(m, step, wf_mul(m->line_count, m->slots.value)) {
-        wf_value slot, line = wf_load(m->line_places, divide(step, m->slots, &slot));
+        wf_value slot, line = wf_load(m->line_places, ops_divide(step, m->slots, &slot));
         wf_value vector = wf_add(wf_extract(line, SLOT_ZERO), slot);
         WF_IF(m->k, wf_lt(wf_cast(vector, WF_U32), wf_cast(wf_extract(line, VECTOR_END), WF_U32)))
             wf_store(ops_vectors(m->to, m->key->lanes),
@@ -251,22 +225,22 @@ static wf_kernel *build_tiles(const void *bytes) {
     mover m = {.key = key, .k = k};
     declare_memory(&m);
     m.row_length = index_parameter(k, "row_length");
-    m.row_chunks = declare_divisor(k, "row_chunks");
+    m.row_chunks = ops_declare_divisor(k, "row_chunks");
     m.line_length = index_parameter(k, "line_length");
     m.heads = index_parameter(k, "heads");
     m.room = index_parameter(k, "room");
     m.sector = index_parameter(k, "sector");
     m.handover = index_parameter(k, "handover");
-    m.period = declare_divisor(k, "period");
+    m.period = ops_declare_divisor(k, "period");
     m.period_stride = index_parameter(k, "period_stride");
-    small_divisor inner = declare_divisor(k, "inner_slots");
-    small_divisor outer = declare_divisor(k, "outer_slots");
+    ops_divisor inner = ops_declare_divisor(k, "inner_slots");
+    ops_divisor outer = ops_declare_divisor(k, "outer_slots");
     wf_value lowest_safe = index_parameter(k, "lowest_safe");
     wf_value highest_safe = index_parameter(k, "highest_safe");
     find_corner(&m);
     wf_value at_an_end = wf_or(m.opens, m.closes);
-    m.slots = (small_divisor){wf_select(at_an_end, outer.value, inner.value),
-                              wf_select(at_an_end, outer.reciprocal, inner.reciprocal)};
+    m.slots = (ops_divisor){wf_select(at_an_end, outer.value, inner.value),
+                            wf_select(at_an_end, outer.reciprocal, inner.reciprocal)};
     m.shared_origin = wf_add(wf_and(m.corner.from, key->word - 1), key->chunk);
 
     fill_tables(&m);
@@ -295,13 +269,12 @@ wf_status map_by_tiles(wf_stream *stream, const map_job *job, const tile_plan *p
     ops_pass(&arguments, WF_ARGUMENTS(from.memory, from.origin, to.memory, to.origin, plan->shared,
                                       ops_axes_count(&plan->rows), ops_axes_count(&plan->lines),
                                       heads * (period + 1) * key->lanes));
+    ops_pass(&arguments, WF_ARGUMENTS(plan->row_length, OPS_DIVISOR(plan->row_chunks), length,
+                                      heads, period + 1, sector, plan->handover));
     ops_pass(&arguments,
-             WF_ARGUMENTS(plan->row_length, plan->row_chunks, reciprocal(plan->row_chunks), length,
-                          heads, period + 1, sector, plan->handover));
-    ops_pass(&arguments,
-             WF_ARGUMENTS(period, reciprocal(period), plan->period_stride, inner_slots,
-                          reciprocal(inner_slots), outer_slots, reciprocal(outer_slots),
-                          from.lowest - plan->lowest_reach, from.highest - plan->highest_reach));
+             WF_ARGUMENTS(OPS_DIVISOR(period), plan->period_stride, OPS_DIVISOR(inner_slots),
+                          OPS_DIVISOR(outer_slots), from.lowest - plan->lowest_reach,
+                          from.highest - plan->highest_reach));
     ops_pass_axes(&arguments, &plan->grid);
     for (int axis = 0; axis < plan->grid.rank; axis++)
         ops_pass(&arguments, WF_ARGUMENTS(plan->step[axis], plan->last[axis]));

@@ -42,6 +42,7 @@ typedef struct tile_plan {
     int64_t sector;                      // elements; 0 if all lines are aligned to them
     int64_t handover; // elements of a line before the next tile's starts; 0 if tiles do not overlap
     bool ragged;      // lines may start and end inside a vector
+    int conflicts;    // passes over shared memory for a warp's read, once paddings are tried
 } tile_plan;
 
 // The words that shared memory can deliver at once.
@@ -49,8 +50,29 @@ static inline int tile_banks(const tile_key *key) {
     return 128 / (int)ops_bytes(key->from, key->word);
 }
 
+// tile_plan.c
+
+enum { EQUAL_SHARE = 2 };
+
+typedef struct tile_wish {
+    int64_t bytes;
+    int line_share; // a line's length, where that of a row is EQUAL_SHARE
+    bool overlaps, tries_paddings;
+} tile_wish;
+
 // False if tiles would be no better than rows.
+bool suits_tiles(const map_job *job);
+// False if the tile does not fit the device or the kernel.
+bool plan_tile(const wf_device_info *device, const map_job *job, tile_wish wish, tile_plan *plan);
+size_t tile_shared_bytes(const tile_plan *plan);
+
+// tile_search.c
+
+// The best tile for the job; false if it should go by rows.
 bool plan_tiles(const wf_device_info *device, const map_job *job, tile_plan *plan);
+
+// tiles.c
+
 wf_status map_by_tiles(wf_stream *stream, const map_job *job, const tile_plan *plan);
 
 #endif

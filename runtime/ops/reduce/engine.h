@@ -3,6 +3,7 @@
 #define OPS_REDUCE_ENGINE_H
 
 #include "runtime/ops/reduce/plan.h"
+#include "runtime/ops/stage.h"
 
 enum { MOST_FIELDS = 16 };
 
@@ -14,7 +15,12 @@ typedef struct engine {
     wf_value x, outs[2];
     ops_place origin;
     ops_walk kept, reduced;
-    wf_value outputs, steps, count, last_column, side, team, tile, part_steps, slab, slab_outputs;
+    wf_value outputs, steps, count, last_column, side, team, tile, part_steps;
+    wf_value slab, slab_outputs;
+    struct {
+        ops_divisor piece, pitch;
+        wf_value height, rows, skip, tiles;
+    } strips;
     wf_value before[WF_MAX_NUMBERS], after[WF_MAX_NUMBERS];
     wf_value tickets;  // for each tile, the number of its parts that are done
     wf_value partials; // [part, output] states
@@ -41,6 +47,15 @@ wf_value cast_like(wf_value state, wf_value model);
 wf_value prepare_element(const engine *e, wf_value element);
 wf_value fold_part(const engine *e);
 wf_value fold_partials(const engine *e);
-wf_value fold_shared(const engine *e, wf_value tile, wf_value first);
+// The element as the next of a state's.
+wf_value take_element(const engine *e, wf_value state, wf_value element, wf_value position);
+
+// shared.c: the strategies that go by way of shared memory
+
+// Staged: copies the block's slabs to `tile`, and returns the element that lands at its start.
+wf_value stage_slabs(const engine *e, wf_value *tile);
+wf_value fold_slab(const engine *e, wf_value tile, wf_value first);
+// `first` is where the block's first output starts, and `own` is this thread's among `outputs`.
+wf_value fold_strips(const engine *e, wf_value first, wf_value own, wf_value outputs);
 
 #endif

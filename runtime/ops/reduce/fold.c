@@ -27,7 +27,7 @@ wf_value prepare_element(const engine *e, wf_value element) {
     return e->key->before ? e->key->before(&element, e->before) : element;
 }
 
-static wf_value take(const engine *e, wf_value state, wf_value element, wf_value position) {
+wf_value take_element(const engine *e, wf_value state, wf_value element, wf_value position) {
     return e->reducer->step(state, prepare_element(e, element), position);
 }
 
@@ -59,8 +59,9 @@ static wf_value absorb_input(const engine *e, const sequence *row, wf_value stat
                                 ? step
                                 : wf_add(ops_flatten(step, wf_int(lanes), row->head), lane);
         int own = lane % row->states;
-        states = wf_insert(states, own,
-                           take(e, wf_extract(states, own), wf_extract(item, lane), position));
+        states =
+            wf_insert(states, own,
+                      take_element(e, wf_extract(states, own), wf_extract(item, lane), position));
     }
     return states;
 }
@@ -123,8 +124,8 @@ static wf_value fold_edges(const engine *e, wf_value head, wf_value covered) {
     wf_unroll(e->k, 1);
     WF_FOR(e->k, edge, e->member, wf_select(mine, wf_sub(e->count, covered), 0), e->team) {
         wf_value position = wf_select(wf_lt(edge, head), edge, wf_add(edge, covered));
-        wf_set(state,
-               take(e, wf_get(state), wf_load(e->x, wf_add(e->place.from, position)), position));
+        wf_set(state, take_element(e, wf_get(state), wf_load(e->x, wf_add(e->place.from, position)),
+                                   position));
     }
     return wf_get(state);
 }
@@ -176,25 +177,6 @@ wf_value fold_part(const engine *e) {
 wf_value fold_partials(const engine *e) {
     int states = states_of(e->key);
     sequence row = {
-        .read = read_part, .absorb = absorb_part, .states = states, .batch = states > 2 ? 2 : 4};
+        .read = read_part, .absorb = absorb_part, .states = states, .batch = states > 4 ? 2 : 4};
     return fold(e, &row, wf_zero(e->k, WF_INDEX), wf_block_count_on(e->k, 1));
-}
-
-wf_value fold_shared(const engine *e, wf_value tile, wf_value first) {
-    wf_var state = wf_var_of(e->empty);
-    wf_value stride = e->reduced.stride[0].from, team = e->team,
-             last = wf_select(e->live, e->count, 0);
-    wf_var step = wf_var_of(e->member);
-    for (int size = 4; size > 0; size /= 4) {
-        wf_unroll(e->k, 1);
-        WF_FOR(e->k, at, wf_get(step), wf_sub(last, wf_mul(team, size - 1)), wf_mul(team, size)) {
-            for (int i = 0; i < size; i++) {
-                wf_value position = wf_add(at, wf_mul(team, i));
-                wf_set(state, take(e, wf_get(state),
-                                   wf_load(tile, ops_flatten(position, stride, first)), position));
-            }
-            wf_set(step, wf_add(at, wf_mul(team, size)));
-        }
-    }
-    return wf_struct(WF_VALUES(wf_get(state)));
 }

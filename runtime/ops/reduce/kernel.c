@@ -55,7 +55,7 @@ static wf_value merge_by_halves(const engine *e, wf_value own) {
 static wf_value merge_team(const engine *e, wf_value own) {
     if (!e->key->is_gpu)
         return own;
-    return e->key->strategy == ACROSS ? merge_by_halves(e, own) : merge_neighbours(e, own);
+    return reduce_has_sides(e->key) ? merge_by_halves(e, own) : merge_neighbours(e, own);
 }
 
 // Whether every other part of this block's outputs is already stored. No block ever waits.
@@ -122,17 +122,36 @@ static void find_output(engine *e, wf_value within_tile) {
 
 // Sets the thread's member, and returns its team. A power of two needs no divisor from the launch.
 static wf_value find_team(engine *e, wf_value thread) {
-    if (e->key->strategy == ACROSS)
+    if (reduce_has_sides(e->key))
         return wf_divmod(thread, e->team, &e->member);
     e->member = wf_and(thread, wf_sub(e->team, 1));
     return wf_shr(thread, wf_trailing_zeros(e->team));
 }
 
-static void reduce_from_memory(engine *e) {
-    wf_kernel *k = e->k;
-    wf_value side, outer = find_team(e, wf_divmod(wf_thread_id(k), e->side, &side));
+// A tile of strips ends with its row.
+static wf_value take_strips(engine *e, wf_value side) {
+    wf_value width = e->kept.extent[0], tile,
+             row = wf_divmod(wf_block_id(e->k), e->strips.tiles, &tile);
+    wf_value column = wf_mul(tile, e->side), first = ops_flatten(row, width, column);
+    wf_value outputs = wf_min(e->side, wf_sub(width, column));
+    e->output = wf_add(first, side);
+    e->live = wf_and(wf_lt(wf_thread_id(e->k), wf_mul(e->side, e->team)), wf_lt(side, outputs));
+    e->place = ops_locate(&e->kept, e->origin, first);
+    e->place.to = ops_flatten(wf_min(side, wf_sub(outputs, 1)), e->kept.stride[0].to, e->place.to);
+    return fold_strips(e, e->place.from, side, outputs);
+}
+
+static wf_value take_part(engine *e) {
+    wf_value side, outer = find_team(e, wf_divmod(wf_thread_id(e->k), e->side, &side));
+    if (e->key->strategy == STRIPS)
+        return take_strips(e, side);
     find_output(e, ops_flatten(outer, e->side, side));
-    wf_var states = wf_var_of(merge_team(e, fold_part(e))), done = wf_var_new(k, WF_BOOL, true);
+    return fold_part(e);
+}
+
+static void reduce_in_parts(engine *e) {
+    wf_kernel *k = e->k;
+    wf_var states = wf_var_of(merge_team(e, take_part(e))), done = wf_var_new(k, WF_BOOL, true);
     WF_IF(k, wf_gt(wf_block_count_on(k, 1), 1)) {
         wf_value first =
             wf_mul(ops_flatten(wf_block_id_on(k, 1), e->outputs, e->output), states_of(e->key));
@@ -148,20 +167,14 @@ static void reduce_from_memory(engine *e) {
         store_results(e, wf_get(states));
 }
 
-static void reduce_from_shared(engine *e) {
+static void reduce_slabs(engine *e) {
     wf_kernel *k = e->k;
-    wf_value elements = wf_mul(wf_div(e->tile, e->slab_outputs), e->slab),
-             start = wf_mul(wf_block_id(k), elements);
-    wf_value tile = wf_shared(k, "tile", e->key->input,
-                              (int64_t)e->key->threads * REDUCE_STAGED_BATCH * e->key->lanes);
-    wf_value skipped = ops_stage(tile, e->x, start, wf_min(elements, wf_sub(wf_len(e->x), start)),
-                                 e->key->threads, REDUCE_STAGED_BATCH);
-    wf_barrier(k);
+    wf_value tile, skipped = stage_slabs(e, &tile);
     wf_value team = find_team(e, wf_thread_id(k));
     wf_unroll(k, 1);
     WF_FOR(k, first, 0, e->tile, wf_div(e->key->threads, e->team)) {
         find_output(e, wf_add(first, team));
-        store_results(e, merge_team(e, fold_shared(e, tile, wf_sub(e->place.from, skipped))));
+        store_results(e, merge_team(e, fold_slab(e, tile, wf_sub(e->place.from, skipped))));
     }
 }
 
@@ -189,9 +202,19 @@ static void declare_parameters(engine *e) {
     }
     e->kept = ops_declare_walk(k, "kept", key->kept_rank);
     e->reduced = ops_declare_walk(k, "reduced", key->reduced_rank);
-#define DECLARE(name) e->name = wf_scalar(k, #name, WF_INDEX)
-    DECLARE(outputs), DECLARE(steps), DECLARE(count), DECLARE(last_column), DECLARE(side);
-    DECLARE(team), DECLARE(tile), DECLARE(part_steps), DECLARE(slab), DECLARE(slab_outputs);
+#define DECLARE(owner, name) owner name = wf_scalar(k, #name, WF_INDEX)
+    DECLARE(e->, outputs), DECLARE(e->, steps), DECLARE(e->, count), DECLARE(e->, team);
+    DECLARE(e->, tile), DECLARE(e->, part_steps);
+    if (key->strategy == ACROSS || key->strategy == STRIPS)
+        DECLARE(e->, side), DECLARE(e->, last_column);
+    if (key->strategy == STAGED)
+        DECLARE(e->, slab), DECLARE(e->, slab_outputs);
+    if (key->strategy == STRIPS) {
+        e->strips.piece = ops_declare_divisor(k, "piece");
+        e->strips.pitch = ops_declare_divisor(k, "pitch");
+        DECLARE(e->strips., height), DECLARE(e->strips., rows), DECLARE(e->strips., skip);
+        DECLARE(e->strips., tiles);
+    }
     if (key->before)
         ops_declare_numbers(k, key->outputs[0], e->before);
     if (key->after)
@@ -207,13 +230,13 @@ static wf_kernel *build_reduction(const void *bytes) {
     wf_kernel_set_blocks_per_core(k, key->blocks_per_core);
     engine e = {.key = key, .reducer = key->reducer, .k = k};
     declare_parameters(&e);
-    if (key->strategy != ACROSS || !key->is_gpu)
+    if (!reduce_has_sides(key))
         e.side = wf_constant(k, WF_INDEX, 1);
     if (!key->is_gpu)
         e.team = e.side;
     if (key->strategy == RAGGED)
         e.reduced.stride[0].from = wf_int(key->lanes);
-    (key->strategy == STAGED ? reduce_from_shared : reduce_from_memory)(&e);
+    (key->strategy == STAGED ? reduce_slabs : reduce_in_parts)(&e);
     return k;
 }
 
@@ -252,8 +275,15 @@ wf_status ops_launch_reduction(wf_stream *stream, const reduce_plan *plan, const
     ops_pass_axes(&arguments, &plan->kept);
     ops_pass_axes(&arguments, &plan->reduced);
     ops_pass(&arguments, WF_ARGUMENTS(outputs, ops_axes_count(&plan->reduced), plan->count,
-                                      plan->last_column, plan->side, plan->team, plan->tile,
-                                      plan->part_steps, plan->slab, plan->slab_outputs));
+                                      plan->team, plan->tile, plan->part_steps));
+    if (key->strategy == ACROSS || key->strategy == STRIPS)
+        ops_pass(&arguments, WF_ARGUMENTS(plan->side, plan->last_column));
+    if (key->strategy == STAGED)
+        ops_pass(&arguments, WF_ARGUMENTS(plan->slab, plan->slab_outputs));
+    const strips_plan *s = &plan->strips;
+    if (key->strategy == STRIPS)
+        ops_pass(&arguments, WF_ARGUMENTS(OPS_DIVISOR(s->piece), OPS_DIVISOR(s->pitch), s->height,
+                                          s->rows, s->skip, s->tiles));
     if (key->before)
         ops_pass_numbers(&arguments, &how->before);
     if (key->after)

@@ -9,6 +9,10 @@ enum {
     SHORT_ROW = 512, // bytes; below it, rows that start anywhere waste much of a warp's loads
     SHORT_PIECE = 1024,
     LARGEST_SLAB = 8192,
+    STRIPPED_PIECE = 256, // bytes, at most
+    STRIPPED_ROW = 64,
+    FEW_COLUMNS = 32, // leave tiles of loose loads part empty
+    SHORTEST_STRIP = 1024,
     BRIEF_STEPS = 8,
     LEAST_IN_FLIGHT = 32,  // bytes for each thread
     WAVES = 2,             // of blocks in a split reduction, so that no core waits long for another
@@ -149,7 +153,9 @@ static void choose_threads(reduce_plan *plan, const wf_device_info *device) {
         return;
     }
     int64_t width = plan->kept.at[0].extent;
-    plan->side = width < 64 ? width : 32;
+    // One row of outputs needs many parts, and so a larger team to merge them.
+    bool halves = plan->kept.rank == 1 && width > 32;
+    plan->side = width >= 64 ? 32 : halves ? ops_divide_up(width, 2) : width;
     int64_t most = plan->key.threads / plan->side;
     plan->team = choose_team(plan, device, most);
     plan->team = 2 * plan->team > most ? most : plan->team;
@@ -170,7 +176,7 @@ static void choose_occupancy(reduce_plan *plan) {
 static void choose_parts(reduce_plan *plan, const wf_device_info *device) {
     int64_t steps = ops_max(ops_axes_count(&plan->reduced), 1), tiles = reduce_tiles(plan);
     int64_t resident = ops_resident_threads(device) / plan->key.threads,
-            round = plan->team * plan->key.batch;
+            round = plan->key.strategy == STRIPS ? 1 : plan->team * plan->key.batch;
     int64_t chain =
         !device->is_gpu && plan->key.strategy == ACROSS ? CPU_COLUMN_CHAIN : LONGEST_CHAIN;
     // Parts are long enough to pay for their merge, unless cores would be left idle.
@@ -178,11 +184,81 @@ static void choose_parts(reduce_plan *plan, const wf_device_info *device) {
                             steps / (device->is_gpu ? PART_BATCHES * round : CPU_SHORTEST_PART));
     if (device->is_gpu && steps > 4 * round)
         parts = ops_max(parts, ops_min(2 * device->cores / tiles, ops_divide_up(steps, round)));
-    parts = ops_min(parts, plan->team * PARTS_PER_MEMBER);
+    // If merges keep the blocks to a few waves, one wave is better: the last would be too thin to
+    // keep memory busy.
+    int64_t wave = (int64_t)device->cores * plan->key.blocks_per_core / tiles,
+            most = plan->team * PARTS_PER_MEMBER;
+    if (device->is_gpu && most < parts && most < 3 * wave)
+        most = ops_min(wave, 3 * most);
+    parts = ops_min(parts, most);
     parts = ops_max(parts, ops_divide_up(steps, plan->team * chain));
     parts = ops_min(parts, tiles <= WF_SCRATCH_COUNTERS ? OPS_MAX_BLOCKS_Y : 1);
     plan->part_steps = ops_round_up(ops_divide_up(steps, parts), round);
     plan->parts = ops_divide_up(steps, plan->part_steps);
+}
+
+// Shares a row among the fewest tiles of at most `most` outputs, and fills a step with rows.
+static void cut_strips(reduce_plan *plan, ops_axis rows, int64_t most, int64_t room) {
+    strips_plan *s = &plan->strips;
+    int64_t width = plan->kept.at[0].extent, lanes = plan->key.lanes;
+    plan->tile = plan->side = ops_divide_up(width, ops_divide_up(width, most));
+    plan->team = plan->key.threads / plan->side;
+    s->tiles = ops_divide_up(width, plan->side);
+    s->skip = ops_max(rows.from - plan->side * s->piece - (lanes - 1), 0) / lanes;
+    s->pitch = rows.from - s->skip * lanes;
+    s->rows = ops_min(1 + (room - plan->side * s->piece) / s->pitch, rows.extent);
+    s->rows = ops_divide_up(rows.extent, ops_divide_up(rows.extent, s->rows));
+}
+
+// Replaces the pieces and the rows with an axis of steps.
+static void step_through_strips(ops_axes *reduced, int row_axis, int64_t rows) {
+    reduced->rank -= row_axis;
+    for (int axis = 0; axis < reduced->rank; axis++)
+        reduced->at[axis] = reduced->at[axis + row_axis];
+    reduced->at[0].extent = ops_divide_up(reduced->at[0].extent, rows);
+    reduced->at[0].from *= rows;
+}
+
+// Strips cost more instructions than loose loads do, so they pay only where those would each use
+// little of a warp: for short pieces, and for narrow rows of small elements. False if they do not.
+static bool plan_strips(reduce_plan *plan) {
+    reduce_key *key = &plan->key;
+    bool along = key->strategy == ALONG;
+    ops_axis pieces = along ? plan->reduced.at[0] : (ops_axis){1, 1, 0};
+    ops_axis columns = plan->kept.at[0], rows = plan->reduced.at[along];
+    int64_t size = input_size(plan), piece = pieces.extent, row = columns.extent * piece;
+    if (plan->reduced.rank == along || pieces.from != 1 || columns.from != piece || rows.from < row)
+        return false;
+    int64_t longest_piece = columns.extent < FEW_COLUMNS ? SHORT_PIECE : STRIPPED_PIECE;
+    if (along ? piece * size > longest_piece : size > 2 || rows.from * size > STRIPPED_ROW)
+        return false;
+    key->strategy = STRIPS;
+    key->has_pieces = along;
+    key->lanes = OPS_WIDE_BYTES / (int)size;
+    key->blocks_per_core = 5;
+    plan->strips = (strips_plan){.piece = piece, .height = rows.extent};
+    // Few rows take wide strips. Many take narrow ones, which leaves a team to merge the parts.
+    int64_t room = (int64_t)(key->threads * REDUCE_STAGED_BATCH - 1) * key->lanes;
+    int64_t length = ops_max(room / rows.extent - 2 * (int64_t)key->lanes, SHORTEST_STRIP / size);
+    cut_strips(plan, rows, ops_min(length / piece, key->threads), room);
+    step_through_strips(&plan->reduced, along, plan->strips.rows);
+    // The steps must be well filled, and enough to pay for a large team's merge.
+    return 3 * plan->strips.rows * plan->side * piece >= room &&
+           ops_axes_count(&plan->reduced) >= ops_min(plan->team / 4, 4);
+}
+
+// Chooses among the strategies that may cut a reduction into parts.
+static void plan_steps(reduce_plan *plan, const wf_device_info *device) {
+    reduce_plan strips = *plan;
+    choose_lanes(plan, device);
+    plan->key.batch = device->is_gpu ? choose_batch(plan) : 2;
+    if (device->is_gpu && !plan->key.aligned && plan->count && plan_strips(&strips)) {
+        *plan = strips;
+    } else if (device->is_gpu) {
+        choose_threads(plan, device);
+        choose_occupancy(plan);
+    }
+    choose_parts(plan, device);
 }
 
 // Ranks round up to a power of two, which keeps the kernels few.
@@ -200,18 +276,7 @@ void ops_plan_reduction(reduce_plan *plan, const wf_device_info *device) {
     key->strategy = ops_axis_is_inside(plan->kept.at[0], plan->reduced.at[0]) ? ACROSS : ALONG;
     plan->count = ops_axes_count(&plan->reduced);
     plan->side = plan->team = plan->tile = plan->parts = 1;
-    if (plan->count && suits_staging(plan, device)) {
-        plan_staging(plan, device);
-    } else {
-        plan->slab = plan->slab_outputs = 0;
-        choose_lanes(plan, device);
-        key->batch = device->is_gpu ? choose_batch(plan) : 2;
-        if (device->is_gpu) {
-            choose_threads(plan, device);
-            choose_occupancy(plan);
-        }
-        choose_parts(plan, device);
-    }
+    (plan->count && suits_staging(plan, device) ? plan_staging : plan_steps)(plan, device);
     if (!device->is_gpu && reduce_tiles(plan) > WF_SCRATCH_COUNTERS)
         plan->tile = key->threads = CPU_THREADS;
     key->kept_rank = pad_axes(&plan->kept);

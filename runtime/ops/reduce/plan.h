@@ -15,6 +15,7 @@ typedef enum reduce_strategy {
     RAGGED, // the same, where its one row may start and end inside a vector
     ACROSS, // a step's lanes belong to neighbouring outputs
     STAGED, // reductions too small to read well: the block first copies many to shared memory
+    STRIPS, // rows that are no whole vectors: each step copies a strip of several there
 } reduce_strategy;
 
 enum { REDUCE_MOST_BATCH = 16, REDUCE_STAGED_BATCH = 4 };
@@ -29,23 +30,40 @@ typedef struct reduce_key {
     int lanes;   // elements in a step
     int batch;   // steps that a thread has in flight
     int blocks_per_core;
-    uint16_t aligned; // so a step is one load
+    uint8_t aligned;    // so a step is one load
+    uint8_t has_pieces; // strips: of more than one element
     uint16_t is_gpu;
 } reduce_key;
+
+// In a row of x, each output has a piece of neighbouring elements, and a block's outputs a strip.
+typedef struct strips_plan {
+    int64_t piece, height; // the elements of a piece, and the rows on their axis
+    int64_t rows;          // of a step
+    int64_t pitch, skip;   // as in ops_strips
+    int64_t tiles;         // side by side in a row
+} strips_plan;
 
 typedef struct reduce_plan {
     reduce_key key;
     ops_axes kept, reduced; // the axis that the lanes lie on counts steps
     int64_t count;          // elements for each result
     int64_t last_column;    // across: where the last step of the innermost kept axis starts
-    int64_t side, team;     // unless across, 1 and a power of two
+    int64_t side, team;     // unless across or strips, 1 and a power of two
     int64_t tile;           // outputs, or vectors of them, for each block
     int64_t parts, part_steps;
     int64_t slab, slab_outputs; // staged: the elements that so many outputs have to themselves
+    strips_plan strips;
 } reduce_plan;
 
 static inline int64_t reduce_tiles(const reduce_plan *plan) {
-    return ops_divide_up(ops_axes_count(&plan->kept), plan->tile);
+    int64_t outputs = ops_axes_count(&plan->kept);
+    return plan->key.strategy == STRIPS ? outputs / plan->kept.at[0].extent * plan->strips.tiles
+                                        : ops_divide_up(outputs, plan->tile);
+}
+
+// Whether threads side by side have neighbouring outputs, and not turns at one.
+static inline bool reduce_has_sides(const reduce_key *key) {
+    return key->is_gpu && (key->strategy == ACROSS || key->strategy == STRIPS);
 }
 
 // `tensors` are the first output, x, and any second output, which has the strides of the first.
