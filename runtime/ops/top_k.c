@@ -6,6 +6,7 @@
 //   merge    while a row has several sorted runs, each entry counts the better ones in the runs
 //            beside its own, which gives its place in their union.
 #include "runtime/ops/axes.h"
+#include "runtime/ops/sort.h"
 #include "runtime/ops/staging.h"
 
 #include <inttypes.h>
@@ -101,38 +102,10 @@ static wf_value rank_at(const sieve *v, wf_value position) {
     return wf_xor(ordered(element, v->s.key->word), v->flip);
 }
 
-// One layer of a bitonic network whose comparisons all point one way, so that it needs no padding.
-static void compare_pairs(const sieve *v, wf_value distance, wf_value mirror) {
-    wf_kernel *k = v->s.k;
-    wf_value count = wf_get(v->count);
-    wf_unroll(k, 1);
-    WF_FOR(k, pair, wf_thread_id(k), wf_shr(wf_add(count, distance), 1), v->s.key->warp) {
-        wf_value low = wf_add(pair, wf_and(pair, wf_neg(distance))), high = wf_xor(low, mirror);
-        WF_IF(k, wf_lt(high, count)) {
-            wf_value a = wf_load(v->gathered, low), b = wf_load(v->gathered, high);
-            WF_IF(k, beats(b, a)) {
-                wf_store(v->gathered, low, b);
-                wf_store(v->gathered, high, a);
-            }
-        }
-    }
-    wf_barrier(k);
-}
-
 static void sort_and_trim(const sieve *v) {
     wf_kernel *k = v->s.k;
     wf_barrier(k);
-    wf_var sorted = wf_var_new(k, WF_INDEX, 1);
-    WF_WHILE(k, wf_lt(wf_get(sorted), wf_get(v->count))) {
-        wf_var distance = wf_var_of(wf_get(sorted));
-        wf_var mirror = wf_var_of(wf_sub(wf_mul(wf_get(sorted), 2), 1));
-        WF_WHILE(k, wf_gt(wf_get(distance), 0)) {
-            compare_pairs(v, wf_get(distance), wf_get(mirror));
-            wf_set(distance, wf_shr(wf_get(distance), 1));
-            wf_set(mirror, wf_get(distance));
-        }
-        wf_set(sorted, wf_mul(wf_get(sorted), 2));
-    }
+    ops_sort(v->gathered, wf_get(v->count), v->s.key->warp, beats);
     wf_set(v->count, wf_min(wf_get(v->count), v->s.wanted));
 }
 

@@ -68,7 +68,7 @@ START_TEST(lines_of_any_length_are_read) {
 }
 END_TEST
 
-// The planner takes the next two strategies only for sizes that are too slow to test.
+// The planner takes the next three strategies only for sizes that are too slow to test.
 START_TEST(tiles_copy_rows_of_odd_widths) {
     static const sizes cases[] = {{1, 90, 700, 3}, {3, 40, 70, 50}, {2, 5, 21, 255}};
     reading r = new_reading(cases[_i], WF_F16, false, 0);
@@ -87,10 +87,14 @@ START_TEST(buckets_keep_the_order_of_the_indices) {
 }
 END_TEST
 
-static wf_status note_kernel(const wf_instance *instance, void *name) {
-    *(const char **)name = wf_kernel_name(instance->kernel);
-    return WF_OK;
+START_TEST(bands_copy_each_row_once) {
+    static const sizes cases[] = {{1, 1000, 700, 8}, {2, 91, 300, 24}, {1, 3, 257, 300}};
+    reading r = new_reading(cases[_i], WF_F32, false, _i == 0 ? 256 : 0);
+    read_problem problem = selection_of(&r);
+    assert_ok(read_by_bands(&problem, (int[]){20, 7, 128}[_i]));
+    assert_read(&r);
 }
+END_TEST
 
 static const struct {
     const char *last_kernel;
@@ -99,22 +103,20 @@ static const struct {
     {"read_by_lines", {401, 7, 9, 1}},
     {"read_by_tiles", {1, 100000, 100000, 25}},
     {"unsort_tiles", {1, 20000000, 20000000, 3}},
+    {"read_by_bands", {1, 50000, 100000, 512}},
     {"select", {1, 20000000, 1000, 3}},
 };
 
 START_TEST(sizes_reach_their_strategies) {
     sizes s = plans[_i].sizes;
-    char *nowhere = (char *)((uintptr_t)1 << 40); // NOLINT(performance-no-int-to-ptr)
-    wf_tensor x = {
-        .data = nowhere, .type = WF_F32, .rank = 3, .shape = {s.outer, s.extent, s.inner}};
-    wf_tensor out = x, indices = {.data = nowhere + (1L << 32), .type = WF_I64, .rank = 1};
-    out.data = nowhere + (2L << 32);
-    out.shape[1] = indices.shape[0] = s.count;
-    const char *name = NULL;
-    wf_stream *rehearsal = wf_stream_rehearsal(wf_device_get("sm_90"), note_kernel, (void *)&name);
+    wf_tensor x = unbacked_tensor(0, WF_F32, WF_SHAPE(s.outer, s.extent, s.inner));
+    wf_tensor indices = unbacked_tensor(1, WF_I64, WF_SHAPE(s.count));
+    wf_tensor out = unbacked_tensor(2, WF_F32, WF_SHAPE(s.outer, s.count, s.inner));
+    kernel_names names;
+    wf_stream *rehearsal = rehearse(&names);
     assert_ok(wf_op_select(rehearsal, &out, &x, 1, &indices));
     wf_stream_free(rehearsal);
-    ck_assert_str_eq(name, plans[_i].last_kernel);
+    ck_assert_str_eq(names.last, plans[_i].last_kernel);
 }
 END_TEST
 
@@ -227,6 +229,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, lines_of_any_length_are_read, 0, 2 * LENGTH(lines));
     tcase_add_loop_test(tests, tiles_copy_rows_of_odd_widths, 0, 3);
     tcase_add_loop_test(tests, buckets_keep_the_order_of_the_indices, 0, 3);
+    tcase_add_loop_test(tests, bands_copy_each_row_once, 0, 3);
     tcase_add_loop_test(tests, sizes_reach_their_strategies, 0, LENGTH(plans));
     tcase_add_test(tests, a_strided_table_is_not_copied_for_a_few_indices);
     tcase_add_test(tests, gather_takes_any_views);

@@ -91,12 +91,36 @@ static double *updated(const wf_tensor *x, const wf_tensor *indices, const wf_te
     return expected;
 }
 
-static void check_add(const wf_tensor *x, const wf_tensor *indices, const wf_tensor *values,
-                      double tolerance, const char *failure) {
-    const double *expected = updated(x, indices, values, &(wf_update){.kind = WF_UPDATE_ADD});
-    assert_ok(wf_op_select_add(stream, x, -2, indices, values));
+typedef wf_status strategy(const indexed_problem *problem);
+
+// Small cases would all take the same strategy, so a test may name another. Some are only for GPUs.
+static void run_update(strategy *by, const wf_tensor *x, const wf_tensor *indices,
+                       const wf_tensor *values, const wf_update *how) {
+    bool everywhere = by == indexed_update_by_runs || by == indexed_update_by_election;
+    if (by && (device->is_gpu || everywhere)) {
+        const char *op = how->kind == WF_UPDATE_ADD ? "select_add" : "select_assign";
+        indexed_problem problem =
+            indexed_describe_update(stream, op, how, 1, (const wf_tensor *[]){x, indices, values});
+        assert_ok(by(&problem));
+    } else if (how->kind == WF_UPDATE_ADD && !how->any_order && !how->grouping) {
+        assert_ok(wf_op_select_add(stream, x, -2, indices, values));
+    } else {
+        assert_ok(wf_op_select_assign(stream, x, 1, indices, values, how));
+    }
+}
+
+static void check_add_by(strategy *by, const wf_tensor *x, const wf_tensor *indices,
+                         const wf_tensor *values, double tolerance, const char *failure) {
+    wf_update how = {.kind = WF_UPDATE_ADD};
+    const double *expected = updated(x, indices, values, &how);
+    run_update(by, x, indices, values, &how);
     assert_wait(failure);
     assert_numbers(x, expected, tolerance);
+}
+
+static void check_add(const wf_tensor *x, const wf_tensor *indices, const wf_tensor *values,
+                      double tolerance, const char *failure) {
+    check_add_by(NULL, x, indices, values, tolerance, failure);
 }
 
 typedef struct operands {
@@ -110,9 +134,10 @@ static operands whole_operands(sizes s, wf_type type, wf_type index_type, const 
     return o;
 }
 
-static void check_update(const operands *o, const wf_update *how, const char *failure) {
+static void check_update(strategy *by, const operands *o, const wf_update *how,
+                         const char *failure) {
     const double *expected = updated(&o->x, &o->indices, &o->rows, how);
-    assert_ok(wf_op_select_assign(stream, &o->x, 1, &o->indices, &o->rows, how));
+    run_update(by, &o->x, &o->indices, &o->rows, how);
     assert_wait(failure);
     assert_numbers(&o->x, expected, 0);
 }
@@ -123,7 +148,7 @@ static bool too_much(sizes s) {
 
 static const sizes selections[] = {
     {1, 3, 1, 1},    {1, 50, 300, 64}, {1, 100, 1500, 3},      {3, 40, 70, 50},
-    {33, 90, 77, 1}, {1, 4, 3, 5000},  {1, 40000, 20001, 120}, // the last goes by slabs on an H100
+    {33, 90, 77, 1}, {1, 4, 3, 5000},  {1, 40000, 20001, 120}, // the last goes by bands on an H100
 };
 
 START_TEST(select_copies_rows_of_any_width) {
@@ -135,73 +160,89 @@ START_TEST(select_copies_rows_of_any_width) {
 }
 END_TEST
 
-// The first kernel that an update needs on an H100 shows that each case reaches its strategy.
 static const struct update_case {
-    const char *kernel;
+    strategy *by;
     sizes sizes;
 } updates[] = {
-    {"update_by_search", {2, 9, 40, 24}},
-    {"update_by_bins", {5, 70, 600, 1}},
-    {"update_by_bins", {1, 256, 7000, 2}}, // in parts
-    {"find_negative_zeros", {2, 9000, 3000, 1}},
-    {"group_count", {2, 20, 1100, 8}},     // one pass, and two levels of carries
-    {"group_count", {1, 300, 2500, 5}},    // two passes
-    {"group_count", {1, 70000, 17000, 1}}, // three passes, and several tiles on a CPU
+    {NULL, {2, 9, 40, 24}},
+    {indexed_update_by_bins, {5, 70, 600, 1}},
+    {indexed_update_by_bins, {1, 256, 7000, 2}}, // in parts
+    {indexed_update_sums, {2, 9000, 3000, 1}},
+    {indexed_update_by_runs, {2, 20, 1100, 8}},     // one pass
+    {indexed_update_by_owners, {2, 300, 900, 8}},   // short lists
+    {indexed_update_by_owners, {1, 5, 4500, 3}},    // long ones
+    {indexed_update_by_runs, {1, 300, 2500, 5}},    // two passes
+    {indexed_update_by_runs, {1, 70000, 17000, 1}}, // three, with the values inlined
 };
 
-static wf_status note_first_kernel(const wf_instance *instance, void *context) {
-    const char **name = context;
-    if (!*name)
-        *name = wf_kernel_name(instance->kernel);
-    return WF_OK;
-}
+static const struct {
+    const char *kernel; // the first that an H100 runs
+    wf_update how;
+    wf_type type;
+    sizes sizes;
+} choices[] = {
+    {"update_by_search", {.kind = WF_UPDATE_ADD}, WF_F32, {2, 9, 40, 24}},
+    {"update_by_owners", {.kind = WF_UPDATE_ADD}, WF_BF16, {1, 50000, 10000, 100}},
+    {"update_by_owners", {.combine = unless_one}, WF_F32, {5, 70, 600, 1}},
+    {"update_by_bins", {.kind = WF_UPDATE_ADD}, WF_F32, {1, 256, 7000, 2}},
+    {"find_negative_zeros", {.kind = WF_UPDATE_ADD}, WF_F32, {2, 9000, 300000, 1}},
+    {"replace_election", {.kind = WF_UPDATE_REPLACE}, WF_BF16, {2, 90000, 30000, 8}},
+    {"update_extremes", {.kind = WF_UPDATE_MAXIMUM}, WF_F32, {2, 300, 300, 8}},
+    {"add_by_atomics", {.kind = WF_UPDATE_ADD}, WF_I64, {2, 900, 600, 5}},
+    {"add_by_atomics", {WF_UPDATE_ADD, .any_order = true}, WF_F32, {1, 900, 700, 5}},
+    {"group_count", {WF_UPDATE_ADD, .any_order = true}, WF_BF16, {1, 200, 60000, 8}},
+    {"group_count", {.kind = WF_UPDATE_MAXIMUM}, WF_BF16, {1, 200, 60000, 8}},
+    {"group_count", {.kind = WF_UPDATE_ADD}, WF_F32, {1, 50000, 10000, 4096}},
+};
 
-static void assert_first_kernel(const operands *o, const wf_update *how, const char *kernel) {
-    const char *name = NULL;
-    wf_stream *rehearsal = wf_stream_rehearsal(wf_device_get("sm_90"), note_first_kernel, &name);
-    assert_ok(wf_op_select_assign(rehearsal, &o->x, 1, &o->indices, &o->rows, how));
+START_TEST(sizes_choose_their_strategies) {
+    sizes s = choices[_i].sizes;
+    wf_type type = choices[_i].type;
+    wf_tensor x = unbacked_tensor(0, type, WF_SHAPE(s.outer, s.extent, s.inner));
+    wf_tensor indices = unbacked_tensor(1, WF_I64, WF_SHAPE(s.count));
+    wf_tensor values = unbacked_tensor(2, type, WF_SHAPE(s.outer, s.count, s.inner));
+    kernel_names names;
+    wf_stream *rehearsal = rehearse(&names);
+    assert_ok(wf_op_select_assign(rehearsal, &x, 1, &indices, &values, &choices[_i].how));
     wf_stream_free(rehearsal);
-    ck_assert_str_eq(name, kernel);
-}
-
-START_TEST(cases_reach_their_strategies) {
-    sizes s = updates[_i].sizes;
-    operands o = whole_operands(s, WF_F32, WF_I64, draw_indices(UNIFORM, s));
-    assert_first_kernel(&o, &(wf_update){.kind = WF_UPDATE_ADD}, updates[_i].kernel);
+    ck_assert_str_eq(names.first, choices[_i].kernel);
 }
 END_TEST
 
 static const struct kind_case {
-    const char *kernel;
+    strategy *by;
     wf_update how;
     wf_type type, values_type;
     sizes sizes;
 } kinds[] = {
-    {"update_by_search", {.combine = unless_one}, WF_F32, WF_I8, {2, 9, 40, 8}},
-    {"update_by_search", {.kind = WF_UPDATE_REPLACE}, WF_F16, WF_F16, {1, 9, 40, 3}},
-    {"update_by_bins", {.kind = WF_UPDATE_OR}, WF_BOOL, WF_BOOL, {1, 900, 2500, 1}},
-    {"replace_election", {.kind = WF_UPDATE_REPLACE}, WF_BF16, WF_F32, {2, 200, 300, 8}},
-    {"replace_election", {.kind = WF_UPDATE_REPLACE}, WF_F32, WF_F32, {2, 900, 500, 3}},
-    {"update_extremes", {.kind = WF_UPDATE_MAXIMUM}, WF_F32, WF_F32, {2, 300, 300, 8}},
-    {"update_extremes", {.kind = WF_UPDATE_MINIMUM}, WF_F64, WF_F16, {1, 300, 300, 5}},
-    {"update_extremes", {.kind = WF_UPDATE_MINIMUM}, WF_I32, WF_I32, {1, 300, 300, 5}},
-    {"update_extremes", {.kind = WF_UPDATE_OR}, WF_I64, WF_I8, {1, 300, 300, 6}},
-    {"add_by_atomics", {.kind = WF_UPDATE_ADD}, WF_I64, WF_I32, {2, 900, 600, 5}},
-    {"add_by_atomics", {WF_UPDATE_ADD, .any_order = true}, WF_F32, WF_F32, {1, 900, 700, 5}},
-    {"group_count", {WF_UPDATE_ADD, .any_order = true}, WF_BF16, WF_F32, {1, 200, 600, 8}},
-    {"group_count", {.combine = unless_one}, WF_I32, WF_I32, {1, 200, 600, 8}},
-    {"group_count", {.kind = WF_UPDATE_MULTIPLY}, WF_F32, WF_F32, {1, 200, 600, 8}},
-    {"group_count", {.kind = WF_UPDATE_MAXIMUM}, WF_BF16, WF_BF16, {1, 200, 600, 8}},
+    {NULL, {.combine = unless_one}, WF_F32, WF_I8, {2, 9, 40, 8}},
+    {NULL, {.kind = WF_UPDATE_REPLACE}, WF_F16, WF_F16, {1, 9, 40, 3}},
+    {indexed_update_by_owners, {.combine = unless_one}, WF_F32, WF_I8, {2, 9, 700, 8}},
+    {indexed_update_by_owners, {.kind = WF_UPDATE_REPLACE}, WF_F16, WF_F32, {3, 900, 700, 1}},
+    {indexed_update_by_bins, {.kind = WF_UPDATE_OR}, WF_BOOL, WF_BOOL, {1, 900, 2500, 1}},
+    {indexed_update_by_election, {.kind = WF_UPDATE_REPLACE}, WF_BF16, WF_F32, {2, 200, 300, 8}},
+    {indexed_update_by_election, {.kind = WF_UPDATE_REPLACE}, WF_F32, WF_F32, {2, 900, 500, 3}},
+    {indexed_update_extremes, {.kind = WF_UPDATE_MAXIMUM}, WF_F32, WF_F32, {2, 300, 300, 8}},
+    {indexed_update_extremes, {.kind = WF_UPDATE_MINIMUM}, WF_F64, WF_F16, {1, 300, 300, 5}},
+    {indexed_update_extremes, {.kind = WF_UPDATE_MINIMUM}, WF_I32, WF_I32, {1, 300, 300, 5}},
+    {indexed_update_extremes, {.kind = WF_UPDATE_OR}, WF_I64, WF_I8, {1, 300, 300, 6}},
+    {indexed_update_sums, {.kind = WF_UPDATE_ADD}, WF_I64, WF_I32, {2, 900, 600, 5}},
+    {indexed_update_sums, {WF_UPDATE_ADD, .any_order = true}, WF_F32, WF_F32, {1, 900, 700, 5}},
+    {indexed_update_by_runs, {.kind = WF_UPDATE_ADD}, WF_BF16, WF_F32, {1, 200, 600, 8}},
+    {indexed_update_by_runs, {.combine = unless_one}, WF_I32, WF_I32, {1, 200, 2600, 8}},
+    {indexed_update_by_runs, {.combine = unless_one}, WF_F32, WF_I8, {1, 200, 3600, 1}},
+    {indexed_update_by_runs, {.kind = WF_UPDATE_MULTIPLY}, WF_F32, WF_F32, {1, 200, 600, 8}},
+    {indexed_update_by_runs, {.kind = WF_UPDATE_MAXIMUM}, WF_BF16, WF_BF16, {1, 200, 600, 8}},
 };
 
-// The last turn has few good indices: all lie in the first chunk of a sorted order.
+// The fourth turn has few good indices: all lie in the first chunk of a sorted order.
 START_TEST(each_kind_is_exact_on_each_strategy) {
     const struct kind_case *c = &kinds[_i];
     sizes s = c->sizes;
     const spread spreads[] = {UNIFORM, SKEWED, EQUAL, EQUAL};
-    for (int turn = 0; turn < LENGTH(spreads); turn++) {
+    for (int turn = 0; turn < (int)ops_max(LENGTH(spreads), repeat_count()); turn++) {
         bool bad = turn == LENGTH(spreads) - 1;
-        double *indices = draw_indices(spreads[turn], s);
+        double *indices = draw_indices(spreads[turn % LENGTH(spreads)], s);
         for (int64_t i = 20; bad && i < s.count; i++)
             indices[i] = (double)s.extent;
         operands o = whole_operands(s, c->type, WF_I64, indices);
@@ -212,8 +253,7 @@ START_TEST(each_kind_is_exact_on_each_strategy) {
                 signs[i] = copysign(i % 97 ? 1 : 2, signs[i]);
             o.rows = tensor_of(c->values_type, o.rows.rank, o.rows.shape, signs);
         }
-        assert_first_kernel(&o, &c->how, c->kernel);
-        check_update(&o, &c->how, bad ? "select_assign: index" : NULL);
+        check_update(c->by, &o, &c->how, bad ? "is out of range" : NULL);
     }
 }
 END_TEST
@@ -236,9 +276,8 @@ START_TEST(nans_infinities_and_subnormals_survive_atomics) {
     o.indices = tensor_of(WF_I64, WF_SHAPE(COUNT), indices);
     o.rows = tensor_of(WF_F32, WF_SHAPE(1, COUNT, WIDTH), values);
     wf_update how = {.kind = kind[_i]};
-    assert_first_kernel(&o, &how,
-                        how.kind == WF_UPDATE_ADD ? "find_negative_zeros" : "update_extremes");
-    check_update(&o, &how, NULL);
+    check_update(how.kind == WF_UPDATE_ADD ? indexed_update_sums : indexed_update_extremes, &o,
+                 &how, NULL);
 }
 END_TEST
 
@@ -261,7 +300,7 @@ START_TEST(sums_of_zero_have_the_right_sign) {
                   tensor_of(WF_F32, WF_SHAPE(s.outer, s.count, s.inner), values)};
     const double *expected =
         updated(&o.x, &o.indices, &o.rows, &(wf_update){.kind = WF_UPDATE_ADD});
-    assert_ok(wf_op_select_add(stream, &o.x, 1, &o.indices, &o.rows));
+    run_update(updates[_i].by, &o.x, &o.indices, &o.rows, &(wf_update){.kind = WF_UPDATE_ADD});
     const double *found = numbers_of(&o.x);
     int64_t at = 0;
     while (at < elements && found[at] == expected[at] &&
@@ -277,9 +316,9 @@ START_TEST(a_grouping_serves_many_updates) {
     wf_grouping *grouping, *refused;
     assert_ok(wf_grouping_new(stream, &o.indices, s.extent, &grouping));
     wf_update how = {.combine = unless_one, .grouping = grouping};
-    check_update(&o, &how, NULL);
+    check_update(indexed_update_by_runs, &o, &how, NULL);
     how = (wf_update){WF_UPDATE_ADD, .grouping = grouping};
-    check_update(&o, &how, NULL);
+    check_update(NULL, &o, &how, NULL);
 
     o.x.shape[1]--;
     assert_fails(wf_op_select_assign(stream, &o.x, 1, &o.indices, &o.rows, &how), WF_INVALID,
@@ -299,7 +338,7 @@ START_TEST(add_is_exact_however_the_indices_are_spread) {
     if (on_interpreter() && s.count > 10000 && how != UNIFORM)
         return;
     operands o = whole_operands(s, how % 2 ? WF_BF16 : WF_F32, WF_I64, draw_indices(how, s));
-    check_add(&o.x, &o.indices, &o.rows, 0, NULL);
+    check_add_by(updates[_i / SPREADS].by, &o.x, &o.indices, &o.rows, 0, NULL);
 }
 END_TEST
 
@@ -308,7 +347,7 @@ START_TEST(add_sorts_enough_indices_for_long_tiles) {
     if (too_much(s))
         return;
     operands o = whole_operands(s, WF_F32, WF_I32, draw_indices(UNIFORM, s));
-    check_add(&o.x, &o.indices, &o.rows, 0, NULL);
+    check_add_by(indexed_update_by_runs, &o.x, &o.indices, &o.rows, 0, NULL);
 }
 END_TEST
 
@@ -316,10 +355,11 @@ START_TEST(add_repeats_its_bits) {
     sizes s = updates[_i].sizes;
     wf_tensor indices = tensor_of(WF_I64, WF_SHAPE(s.count), draw_indices(SKEWED, s));
     wf_tensor values = real_tensor(WF_F32, WF_SHAPE(s.outer, s.count, s.inner));
+    wf_tensor x = device_tensor(WF_F32, WF_SHAPE(s.outer, s.extent, s.inner), NULL);
     const double *first = NULL;
-    for (int run = 0; run < (on_interpreter() ? 1 : 5); run++) {
-        wf_tensor x = device_tensor(WF_F32, WF_SHAPE(s.outer, s.extent, s.inner), NULL);
-        check_add(&x, &indices, &values, 1e-3, NULL);
+    for (int run = 0; run < repeat_count(); run++) {
+        assert_ok(wf_memset(stream, x.data, 0, (size_t)wf_tensor_count(&x) * sizeof(float)));
+        check_add_by(updates[_i].by, &x, &indices, &values, 1e-3, NULL);
         first = first ? first : numbers_of(&x);
         assert_numbers(&x, first, 0);
     }
@@ -336,13 +376,13 @@ START_TEST(bad_indices_are_reported_and_skipped) {
     char failure[100];
     snprintf(failure, sizeof failure, "select_add: index %.0f is out of range for extent %d",
              bad[_i % 3], (int)s.extent);
-    check_add(&o.x, &o.indices, &o.rows, 0, failure);
+    check_add_by(updates[_i].by, &o.x, &o.indices, &o.rows, 0, failure);
     check_select(&o.rows, &o.x, &o.indices, failure + strlen("select_add"));
 }
 END_TEST
 
 START_TEST(an_empty_axis_has_no_good_index) {
-    sizes s = updates[_i].sizes;
+    sizes s = updates[(int[]){0, 1, 4, LENGTH(updates) - 1}[_i]].sizes;
     const double *indices = draw_indices(EQUAL, s);
     s.extent = 0;
     operands o = whole_operands(s, WF_F32, WF_I64, indices);
@@ -484,7 +524,7 @@ END_TEST
 
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, select_copies_rows_of_any_width, 0, 2 * LENGTH(selections));
-    tcase_add_loop_test(tests, cases_reach_their_strategies, 0, LENGTH(updates));
+    tcase_add_loop_test(tests, sizes_choose_their_strategies, 0, LENGTH(choices));
     tcase_add_loop_test(tests, add_is_exact_however_the_indices_are_spread, 0,
                         LENGTH(updates) * SPREADS);
     tcase_add_loop_test(tests, each_kind_is_exact_on_each_strategy, 0, LENGTH(kinds));
@@ -494,7 +534,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, add_sorts_enough_indices_for_long_tiles);
     tcase_add_loop_test(tests, add_repeats_its_bits, 0, LENGTH(updates));
     tcase_add_loop_test(tests, bad_indices_are_reported_and_skipped, 0, LENGTH(updates));
-    tcase_add_loop_test(tests, an_empty_axis_has_no_good_index, 0, 5);
+    tcase_add_loop_test(tests, an_empty_axis_has_no_good_index, 0, 4);
     tcase_add_test(tests, no_indices_change_nothing);
     tcase_add_loop_test(tests, values_and_indices_have_any_types, 0, LENGTH(type_pairs));
     tcase_add_test(tests, a_huge_unsigned_index_is_not_negative);

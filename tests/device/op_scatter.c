@@ -78,18 +78,12 @@ static const struct {
     {"scatter_offsets", {2, 9000, 300, 2}},
 };
 
-static wf_status note_first_kernel(const wf_instance *instance, void *context) {
-    const char **name = context;
-    *name = *name ? *name : wf_kernel_name(instance->kernel);
-    return WF_OK;
-}
-
 static const char *first_kernel(const operands *o) {
-    const char *name = NULL;
-    wf_stream *rehearsal = wf_stream_rehearsal(wf_device_get("sm_90"), note_first_kernel, &name);
+    kernel_names names;
+    wf_stream *rehearsal = rehearse(&names);
     assert_ok(wf_op_scatter(rehearsal, &o->x, 1, &o->indices, &o->values, &add));
     wf_stream_free(rehearsal);
-    return name;
+    return names.first;
 }
 
 START_TEST(each_strategy_adds_and_repeats_its_bits) {
@@ -98,7 +92,7 @@ START_TEST(each_strategy_adds_and_repeats_its_bits) {
     ck_assert_str_eq(first_kernel(&o), cases[_i].kernel);
     o.values = real_tensor(WF_F32, WF_SHAPE(s.outer, s.count, s.inner));
     const double *first = NULL;
-    for (int run = 0; run < (on_interpreter() ? 1 : 5); run++) {
+    for (int run = 0; run < repeat_count(); run++) {
         o.x = device_tensor(WF_F32, WF_SHAPE(s.outer, s.extent, s.inner), NULL);
         check_scatter(&o, &add, 1e-3, NULL);
         first = first ? first : numbers_of(&o.x);

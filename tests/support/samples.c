@@ -1,6 +1,7 @@
 #include "samples.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 static size_t count_of(int rank, const int64_t *shape) {
     size_t count = 1;
@@ -92,4 +93,27 @@ void assert_numbers_at(const wf_tensor *tensor, const double *expected, double t
 
 bool too_big(int rank, const int64_t *shape) {
     return on_interpreter() && count_of(rank, shape) > 150000;
+}
+
+int repeat_count(void) {
+    return on_interpreter() ? 1 : getenv("WEFT_TEST_FULL") ? 100 : 3;
+}
+
+static wf_status note_kernel(const wf_instance *instance, void *context) {
+    kernel_names *names = context;
+    names->last = wf_kernel_name(instance->kernel);
+    names->first = names->first ? names->first : names->last;
+    return WF_OK;
+}
+
+wf_stream *rehearse(kernel_names *names) {
+    *names = (kernel_names){0};
+    return wf_stream_rehearsal(wf_device_get("sm_90"), note_kernel, names);
+}
+
+wf_tensor unbacked_tensor(int number, wf_type type, int rank, const int64_t *shape) {
+    uintptr_t address = (uintptr_t)(number + 1) << 40;
+    wf_tensor nowhere = {.data = (void *)address,
+                         .type = type}; // NOLINT(performance-no-int-to-ptr)
+    return view_of(&nowhere, 0, rank, shape, NULL);
 }

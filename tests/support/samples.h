@@ -29,4 +29,17 @@ void assert_numbers_at(const wf_tensor *tensor, const double *expected, double t
 // Whether a case is more than the device under test can do in a moment.
 bool too_big(int rank, const int64_t *shape);
 
+// How often to repeat an op whose bits must not change: 100 times with WEFT_TEST_FULL.
+int repeat_count(void);
+
+// The first and last kernel that a rehearsal has launched.
+typedef struct kernel_names {
+    const char *first, *last;
+} kernel_names;
+
+// A stream that rehearses for an H100.
+wf_stream *rehearse(kernel_names *names);
+// A row-major tensor for a rehearsal, far from those of other numbers.
+wf_tensor unbacked_tensor(int number, wf_type type, int rank, const int64_t *shape);
+
 #endif

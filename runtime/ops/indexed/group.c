@@ -1,4 +1,4 @@
-// Grouping by index: a stable radix sort of (row, position) on the bits that rows can have, lowest
+// Grouping by index: a stable radix sort of (row, source) on the bits that rows can have, lowest
 // digit first. A pass is three launches, so that no block waits for another:
 //
 //   count     each tile's number of each digit
@@ -13,6 +13,7 @@ enum {
     DIGIT_BITS = 8, // at most
     RADIX = 1 << DIGIT_BITS,
     COUNT_BATCH = 4,
+    SCAN_BATCH = 8,
     // Entries for each thread of a tile. Long tiles write longer stretches, short ones are more.
     SHORT_ITEMS = 4,
     LONG_ITEMS = 12,
@@ -25,7 +26,9 @@ _Static_assert(1 << DIGIT_BITS == OPS_THREADS, "a scatter has a thread for each 
 typedef struct pass_key {
     index_key index; // names the op in the first pass only, as the others read rows
     wf_type word;
-    uint16_t tile, is_first;
+    uint16_t tile;
+    uint8_t is_first;
+    uint8_t source_size; // 0 if the sources are the positions
 } pass_key;
 
 typedef struct pass {
@@ -33,7 +36,7 @@ typedef struct pass {
     const pass_key *key;
     bool is_first;
     index_reader reader;
-    wf_value positions, to_rows, to_positions;
+    wf_value sources, to_rows, to_sources;
     wf_value counts; // [digit, tile]
     wf_value totals; // [digit]
     wf_value shift, digits;
@@ -48,9 +51,10 @@ static pass declare_pass(const char *name, const pass_key *key) {
     wf_kernel *k = ops_kernel(name, block_threads(key->index.warp));
     pass p = {.k = k, .key = key, .is_first = key->is_first};
     p.reader = indexed_declare(k, &key->index);
-    p.positions = wf_buffer(k, "positions", key->word, WF_READ);
+    p.sources = wf_buffer(k, "sources",
+                          key->source_size ? ops_bits_type(key->source_size) : key->word, WF_READ);
     p.to_rows = wf_buffer(k, "to_rows", key->word, WF_WRITE);
-    p.to_positions = wf_buffer(k, "to_positions", key->word, WF_WRITE);
+    p.to_sources = wf_buffer(k, "to_sources", key->word, WF_WRITE);
     p.counts = wf_buffer(k, "counts", key->word, WF_READ_WRITE);
     p.totals = wf_buffer(k, "totals", key->word, WF_READ);
     p.shift = wf_scalar(k, "shift", WF_INDEX);
@@ -73,14 +77,15 @@ static wf_value count_slot(const pass *p, wf_value digit) {
     return ops_flatten(digit, wf_block_count(p->k), wf_block_id(p->k));
 }
 
-static wf_value position_at(const pass *p, wf_value entry) {
-    return p->is_first ? wf_cast(entry, p->key->word)
-                       : wf_load(p->positions, wf_min(entry, wf_sub(p->end, 1)));
+static wf_value source_at(const pass *p, wf_value entry) {
+    if (p->key->source_size)
+        entry = wf_load(p->sources, wf_min(entry, wf_sub(p->end, 1)));
+    return wf_cast(entry, p->key->word);
 }
 
-static void store_entry(const pass *p, wf_value place, wf_value row, wf_value position) {
+static void store_entry(const pass *p, wf_value place, wf_value row, wf_value source) {
     wf_store(p->to_rows, place, wf_cast(row, p->key->word));
-    wf_store(p->to_positions, place, position);
+    wf_store(p->to_sources, place, source);
 }
 
 // Count
@@ -133,7 +138,7 @@ static wf_kernel *build_count(const void *key) {
     if (p.is_first) {
         WF_IF(k, wf_eq(wf_load(tally, p.digits), 0))
             WF_FOR(k, entry, wf_add(p.start, thread), p.end, threads)
-                store_entry(&p, entry, indexed_read_one(&p.reader, entry), position_at(&p, entry));
+                store_entry(&p, entry, indexed_read_one(&p.reader, entry), source_at(&p, entry));
     }
     return k;
 }
@@ -145,29 +150,33 @@ typedef struct scan_key {
     int threads;
 } scan_key;
 
-// A block for each digit, and a stretch of the tiles for each thread.
+// A block for each digit. The descents come after the digits, and only the first pass has them.
 static wf_kernel *build_scan(const void *bytes) {
     const scan_key *key = bytes;
     wf_kernel *k = ops_kernel("group_scan", key->threads);
     wf_value counts = wf_buffer(k, "counts", key->word, WF_READ_WRITE);
-    wf_value totals = wf_buffer(k, "totals", key->word, WF_WRITE);
-    wf_value tiles = wf_scalar(k, "tiles", WF_INDEX);
+    wf_value totals = wf_buffer(k, "totals", key->word, WF_READ_WRITE);
+    wf_value tiles = wf_scalar(k, "tiles", WF_INDEX), descents = wf_scalar(k, "descents", WF_INDEX);
+    WF_IF(k, wf_eq(wf_block_count(k), descents))
+        WF_IF(k, wf_eq(wf_load(totals, descents), 0))
+            wf_return(k);
 
-    wf_value digit = wf_block_id(k), zero = wf_zero(k, key->word), total;
-    wf_value share = wf_div(wf_add(tiles, key->threads - 1), key->threads);
-    wf_value start = ops_flatten(digit, tiles, wf_mul(wf_thread_id(k), share));
-    wf_value end = wf_min(wf_add(start, share), ops_flatten(digit, tiles, tiles));
-    wf_var sum = wf_var_of(zero);
-    WF_FOR(k, slot, start, end, 1)
-        wf_set(sum, wf_add(wf_get(sum), wf_load(counts, slot)));
-    wf_set(sum, wf_block_scan_exclusive(WF_SUM, wf_get(sum), zero, &total));
-    WF_FOR(k, slot, start, end, 1) {
-        wf_value count = wf_load(counts, slot);
-        wf_store(counts, slot, wf_get(sum));
-        wf_set(sum, wf_add(wf_get(sum), count));
+    wf_value digit = wf_block_id(k), end = ops_flatten(digit, tiles, tiles);
+    wf_var sum = wf_var_new(k, key->word, 0);
+    WF_FOR(k, start, wf_mul(digit, tiles), end, key->threads * SCAN_BATCH) {
+        wf_value first = ops_flatten(wf_thread_id(k), wf_int(SCAN_BATCH), start), total;
+        wf_value before[SCAN_BATCH + 1] = {wf_zero(k, key->word)};
+        for (int i = 0; i < SCAN_BATCH; i++)
+            before[i + 1] = wf_add(
+                before[i], ops_load_if(wf_lt(wf_add(first, i), end), counts, wf_add(first, i)));
+        wf_value lower = wf_block_scan_exclusive(WF_SUM, before[SCAN_BATCH], wf_get(sum), &total);
+        for (int i = 0; i < SCAN_BATCH; i++)
+            WF_IF(k, wf_lt(wf_add(first, i), end))
+                wf_store(counts, wf_add(first, i), wf_add(lower, before[i]));
+        wf_set(sum, total);
     }
     WF_IF(k, wf_eq(wf_thread_id(k), 0))
-        wf_store(totals, digit, total);
+        wf_store(totals, digit, wf_get(sum));
     return k;
 }
 
@@ -186,7 +195,7 @@ static wf_kernel *build_serial_scatter(const void *key) {
     }
     WF_FOR(k, entry, p.start, p.end, 1) {
         wf_value row = indexed_read_one(&p.reader, entry), digit = digit_of(&p, row);
-        store_entry(&p, wf_load(next, digit), row, position_at(&p, entry));
+        store_entry(&p, wf_load(next, digit), row, source_at(&p, entry));
         increment(&p, next, digit);
     }
     return k;
@@ -241,7 +250,7 @@ static wf_kernel *build_scatter(const void *key) {
     return_if_sorted(&p);
 
     wf_value first = wf_add(wf_mul(wf_warp_id(k), warp * items), wf_add(p.start, wf_lane_id(k)));
-    wf_value row[LONG_ITEMS], position[LONG_ITEMS], slot[LONG_ITEMS], rank[LONG_ITEMS];
+    wf_value row[LONG_ITEMS], source[LONG_ITEMS], slot[LONG_ITEMS], rank[LONG_ITEMS];
     for (int i = 0; i < warps; i++)
         wf_store(tallies, wf_add(thread, i * RADIX), 0);
     indexed_read_strided(&p.reader, first, warp, row, items);
@@ -253,13 +262,13 @@ static wf_kernel *build_scatter(const void *key) {
         rank[i] = rank_in_warp(&p, tallies, slot[i]);
     }
     for (int i = 0; i < items; i++)
-        position[i] = position_at(&p, wf_add(first, i * warp));
+        source[i] = source_at(&p, wf_add(first, i * warp));
     wf_barrier(k);
     place_digits(&p, tallies, moves, warps);
     wf_barrier(k);
     for (int i = 0; i < items; i++)
         wf_store(sorted, wf_add(wf_load(tallies, slot[i]), rank[i]),
-                 wf_construct(WF_VALUES(wf_cast(row[i], word), position[i])));
+                 wf_construct(WF_VALUES(wf_cast(row[i], word), source[i])));
     wf_barrier(k);
     WF_FOR(k, place, thread, wf_sub(p.end, p.start), OPS_THREADS) {
         wf_value entry = wf_load(sorted, place), entry_row = wf_extract(entry, 0);
@@ -273,6 +282,11 @@ static wf_kernel *build_scatter(const void *key) {
 
 wf_type indexed_word(const indexed_problem *p) {
     return ops_max(p->extent, p->count) <= INT32_MAX ? WF_U32 : WF_U64;
+}
+
+bool indexed_inlines_values(const indexed_problem *p) {
+    return p->rows && !p->grouping && p->outer * p->inner == 1 && p->rows->type != WF_BOOL &&
+           wf_type_size(p->rows->type) <= wf_type_size(indexed_word(p));
 }
 
 static int tile_size(const indexed_problem *p) {
@@ -291,7 +305,7 @@ size_t indexed_grouping_bytes(const indexed_problem *p) {
 }
 
 wf_status indexed_group(const indexed_problem *p, char *memory, indexed_groups *groups) {
-    pass_key key = {p->index, indexed_word(p), (uint16_t)tile_size(p), true};
+    pass_key key = {p->index, indexed_word(p), (uint16_t)tile_size(p), true, 0};
     scan_key scan = {key.word, block_threads(key.index.warp)};
     wf_kernel_builder scatter = p->device->is_gpu ? build_scatter : build_serial_scatter;
     int bits = ops_bit_width(p->extent | 1), passes = (int)ops_divide_up(bits, DIGIT_BITS);
@@ -300,28 +314,34 @@ wf_status indexed_group(const indexed_problem *p, char *memory, indexed_groups *
 
     indexed_groups sides[2]; // the passes take turns, so that the last writes the first
     for (int side = 0; side < 2; side++) {
-        sides[side].rows = ops_take(&memory, key.word, p->count);
-        sides[side].positions = ops_take(&memory, key.word, p->count);
+        sides[side].rows = ops_take(&memory, key.word, indexed_padded(p->count));
+        sides[side].sources = ops_take(&memory, key.word, indexed_padded(p->count));
     }
     wf_argument counts = ops_take(&memory, key.word, (RADIX + 1) * tiles);
     wf_argument totals = ops_take(&memory, key.word, RADIX + 1);
     *groups = sides[0];
 
     indexed_groups from = {ops_memory(p->indices), wf_memory(NULL, 0)};
+    if (indexed_inlines_values(p)) {
+        from.sources = ops_memory(p->rows);
+        key.source_size = (uint8_t)wf_type_size(p->rows->type);
+    }
     for (int turn = 0; turn < passes; turn++) {
         indexed_groups to = sides[(passes - 1 - turn) % 2], unmoved = turn == 0 ? *groups : to;
         OPS_TRY(wf_launch(p->stream, wf_kernel_cached(build_count, &key, sizeof key),
-                          tiles * scan.threads, from.rows, p->count, p->extent, from.positions,
-                          unmoved.rows, unmoved.positions, counts, totals, turn * digit_bits,
+                          tiles * scan.threads, from.rows, p->count, p->extent, from.sources,
+                          unmoved.rows, unmoved.sources, counts, totals, turn * digit_bits,
                           digits));
         OPS_TRY(wf_launch(p->stream, wf_kernel_cached(build_scan, &scan, sizeof scan),
-                          (int64_t)(digits + (turn == 0)) * scan.threads, counts, totals, tiles));
+                          (int64_t)(digits + (turn == 0)) * scan.threads, counts, totals, tiles,
+                          digits));
         OPS_TRY(wf_launch(p->stream, wf_kernel_cached(scatter, &key, sizeof key),
-                          tiles * scan.threads, from.rows, p->count, p->extent, from.positions,
-                          to.rows, to.positions, counts, totals, turn * digit_bits, digits));
+                          tiles * scan.threads, from.rows, p->count, p->extent, from.sources,
+                          to.rows, to.sources, counts, totals, turn * digit_bits, digits));
         from = to;
         key.index = (index_key){NULL, key.word, key.index.warp};
         key.is_first = false;
+        key.source_size = (uint8_t)wf_type_size(key.word);
     }
     return WF_OK;
 }

@@ -8,7 +8,7 @@
 struct wf_grouping {
     wf_device *device;
     int64_t count, extent;
-    char *memory; // on the device: the rows, and then the positions
+    char *memory; // on the device: the rows, and then the sources
     size_t half;  // the bytes of each
 };
 

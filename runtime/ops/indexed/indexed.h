@@ -95,12 +95,20 @@ indexed_peers indexed_find_peers(wf_value value, int bits, int warp);
 
 // Grouping
 
-// The indices as rows of x in rising order, and where each came from. Equal rows keep their order.
-// Bad indices come last, as `extent`.
+// The indices as rows of x in rising order, and the source of each: its position, or its value if
+// those are inlined. Equal rows keep their order. Bad indices come last, as `extent`.
 typedef struct indexed_groups {
-    wf_argument rows, positions; // `count` words each
+    wf_argument rows, sources; // `count` words each, padded
 } indexed_groups;
 
+// Leaves room to load the last words as a vector.
+static inline int64_t indexed_padded(int64_t count) {
+    return ops_round_up(count, WF_MAX_LANES);
+}
+
+// Where each index has one value that fits a word, it is cheaper to sort the value along than to
+// fetch it afterwards.
+bool indexed_inlines_values(const indexed_problem *problem);
 // The unsigned type that holds any row or position.
 wf_type indexed_word(const indexed_problem *problem);
 size_t indexed_grouping_bytes(const indexed_problem *problem);
@@ -125,6 +133,8 @@ wf_status indexed_update(const indexed_problem *problem);
 
 bool indexed_suits_search(const indexed_problem *problem);
 wf_status indexed_update_by_search(const indexed_problem *problem);
+bool indexed_suits_owners(const indexed_problem *problem);
+wf_status indexed_update_by_owners(const indexed_problem *problem);
 bool indexed_suits_bins(const indexed_problem *problem);
 wf_status indexed_update_by_bins(const indexed_problem *problem);
 bool indexed_suits_election(const indexed_problem *problem);
@@ -132,6 +142,7 @@ wf_status indexed_update_by_election(const indexed_problem *problem);
 bool indexed_suits_extremes(const indexed_problem *problem);
 wf_status indexed_update_extremes(const indexed_problem *problem);
 bool indexed_suits_sums(const indexed_problem *problem);
+bool indexed_suits_limbs(const indexed_problem *problem);
 wf_status indexed_update_sums(const indexed_problem *problem);
 wf_status indexed_update_by_runs(const indexed_problem *problem);
 

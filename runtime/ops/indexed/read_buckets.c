@@ -167,9 +167,13 @@ int read_bucket_bits(const read_problem *r) {
     if (p->outer > 1 || r->width > WIDEST_ROW || row_bytes > OPS_WIDE_BYTES || table < 2 * cache ||
         p->count < 2 * table / FETCH_BYTES || (size_t)(row_bytes * TILE) > p->device->shared_bytes)
         return 0;
-    int bits = ops_bit_width(ops_power_below(cache / CACHE_SHARE / row_bytes)) - 1;
-    bits = (int)ops_min(bits, MOST_BUCKET_BITS);
-    return p->extent >> bits < MOST_BUCKETS ? bits : 0;
+    // Half the size is a little faster, if the buckets stay few enough.
+    int most = ops_bit_width(ops_power_below(cache / CACHE_SHARE / row_bytes)) - 1;
+    for (int bits = (int)ops_min(most - 1, MOST_BUCKET_BITS);
+         bits <= ops_min(most, MOST_BUCKET_BITS); bits++)
+        if (bits > 0 && p->extent >> bits < MOST_BUCKETS)
+            return bits;
+    return 0;
 }
 
 static wf_status launch_buckets(const read_problem *r, int bits, int64_t tiles, char *memory) {

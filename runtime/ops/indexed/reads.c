@@ -27,6 +27,11 @@ read_kernel read_declare(const char *name, int threads, const index_key *index, 
     return r;
 }
 
+wf_value read_unit(const read_kernel *r, wf_value outer, wf_value row, wf_value column) {
+    wf_value x_row = ops_flatten(outer, r->reader.extent, row);
+    return ops_load_if(wf_lt(row, r->reader.extent), r->x, ops_flatten(x_row, r->width, column));
+}
+
 read_batch read_take(wf_value first, int stride, int size, wf_value start, wf_value end) {
     read_batch batch = {.size = size};
     for (int i = 0; i < size; i++) {

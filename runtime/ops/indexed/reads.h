@@ -28,6 +28,9 @@ read_kernel read_declare(const char *name, int threads, const index_key *index, 
 #define READ_ARGUMENTS(r) \
     INDEX_ARGUMENTS(&(r)->p), ops_memory((r)->p.x), ops_memory((r)->p.rows), (r)->width
 
+// A unit of x, or 0 if the row is bad.
+wf_value read_unit(const read_kernel *r, wf_value outer, wf_value row, wf_value column);
+
 // The units that a thread has in flight. One that is out of the range stands for the nearest that
 // is in, so that only its store needs a test.
 typedef struct read_batch {
@@ -66,6 +69,10 @@ wf_status read_by_tiles(const read_problem *r);
 // A bucket has 2 to the power of `bucket_bits` rows. 0 if buckets do not suit.
 int read_bucket_bits(const read_problem *r);
 wf_status read_by_buckets(const read_problem *r, int bucket_bits);
+
+// 0 if bands do not suit.
+int64_t read_band_count(const read_problem *r);
+wf_status read_by_bands(const read_problem *r, int64_t bands);
 
 // For any device, and any strides of x and of the indices, which have the shape of `out`.
 wf_status read_by_elements(wf_stream *stream, const char *op, const wf_tensor *out,

@@ -1,199 +1,153 @@
-// Updates of any size. Grouping makes the updates of each row a run. The grouped order is cut into
-// equal chunks, so a hot row is no slower than the rest, and a thread takes one vector's column of
-// one chunk. It applies the runs that lie within its chunk. Of a run that crosses an end of the
-// chunk it leaves the total as a carry. The carries are again runs of updates, two for each chunk,
-// so the same kernel takes them next, until one chunk is left. Every row is written once.
-#include "runtime/ops/indexed/indexed.h"
+#include "runtime/ops/indexed/runs.h"
 
-enum {
-    BATCH = 4,       // updates in flight, each with the row of x that it may need
-    CARRY_BATCH = 8, // carries are too few to fill the device, so latency is all that counts
-    BLOCKS_PER_CORE = 3,
-    SHORTEST_CHUNK = 32,
-    LONGEST_CHUNK = 256,
-    WAVES = 2, // of threads that longer chunks must leave
-};
+typedef struct chunk {
+    const runs *r;
+    wf_value number, start, end;
+    wf_value continued;         // the row of the last update before it
+    wf_value cut;               // it is the first, and one run crosses both ends of the stretch
+    wf_value first, last, next; // rows: of its first and last update, and of the one after it
+    wf_value heads;             // in shared memory: each thread's total of the continued run,
+    wf_value firsts;            // and its first row
+    wf_var total;               // of the run so far
+    wf_var fresh;               // there is none: the next update starts a run
+} chunk;
 
-typedef struct runs_key {
-    update_key update;
-    wf_type word;
-    uint16_t lanes;
-    uint16_t carried; // the updates are carries: in grouped order, and of the accumulator's type
-} runs_key;
-
-typedef struct runs {
-    wf_kernel *k;
-    const runs_key *key;
-    // The parameters.
-    wf_value x, values, rows, positions, carries, carry_rows;
-    wf_value extent, count, width, chunk_size, chunks;
-    // This thread's work.
-    wf_value outer, chunk, column;
-    wf_value none;      // the row of a bad index, of a missing carry, and past the end
-    wf_value continued; // the row of the last update before the chunk
-    wf_value cut;       // the chunk's start if one run crosses both its ends, else -1
-    wf_var total;       // of the run so far
-    wf_var fresh;       // there is none: the next update starts a run
-} runs;
-
-// The element of this thread's column in a row of an array that has `height` of them.
-static wf_value element(const runs *r, wf_value height, wf_value row) {
-    return ops_flatten(ops_flatten(r->outer, height, wf_cast(row, WF_INDEX)), r->width, r->column);
-}
-
-static wf_value row_at(const runs *r, wf_value update) {
-    wf_value inside = wf_clamp(update, 0, wf_sub(r->count, 1));
-    return wf_select(wf_eq(inside, update), wf_load(r->rows, inside), r->none);
-}
-
-enum { HEAD, TAIL };
-
-static wf_value carry_slot(const runs *r, int end) {
-    return wf_add(wf_mul(r->chunk, 2), end);
-}
-
-static void store_carry(const runs *r, int end, wf_value total) {
-    wf_store(r->carries, element(r, wf_mul(r->chunks, 2), carry_slot(r, end)), total);
-}
-
-static void take_batch(const runs *r, wf_value first, int size) {
+void runs_declare(runs *r, int lanes) {
     wf_kernel *k = r->k;
-    const update_key *update = &r->key->update;
-    wf_value row[CARRY_BATCH + 1], source[CARRY_BATCH];
-    for (int i = 0; i <= size; i++)
-        row[i] = row_at(r, wf_add(first, i));
-    for (int i = 0; i < size; i++) {
-        source[i] = wf_min(wf_add(first, i), wf_sub(r->count, 1));
-        if (!r->key->carried)
-            source[i] = wf_load(r->positions, source[i]);
-    }
+    r->x = wf_buffer(k, "x", wf_vector(r->update->type, lanes), WF_READ_WRITE);
+    // Loads of read-only carries would be put off until after the stores, one wait each.
+    r->values = r->of_carries
+                    ? wf_buffer(k, "values", wf_vector(indexed_accumulator(r->update), lanes),
+                                WF_READ_WRITE)
+                    : wf_buffer(k, "values", wf_vector(r->update->values_type, lanes), WF_READ);
+    r->width = wf_scalar(k, "width", WF_INDEX);
+    r->outers = wf_scalar(k, "outers", WF_INDEX);
+    r->columns = wf_scalar(k, "columns", WF_INDEX);
+    r->chunks = wf_scalar(k, "chunks", WF_INDEX);
+}
 
-    wf_value ends[CARRY_BATCH], applies[CARRY_BATCH], value[CARRY_BATCH], old[CARRY_BATCH];
-    for (int i = 0; i < size; i++) {
-        wf_value real = wf_ne(row[i], r->none);
+wf_value runs_element(const runs *r, wf_value height, wf_value row) {
+    return ops_flatten(ops_flatten(r->outer, height, row), r->width, r->column);
+}
+
+wf_value runs_row_at(const runs *r, wf_value update) {
+    wf_value inside = wf_clamp(update, 0, wf_sub(r->count, 1));
+    return wf_select(wf_eq(inside, update), wf_cast(r->rows_of(r, inside, 1), WF_INDEX), r->extent);
+}
+
+static wf_value is_row(const runs *r, wf_value row) {
+    return wf_ne(row, r->extent);
+}
+
+static wf_value value_of(const runs *r, wf_value row, wf_value source) {
+    wf_type type = wf_type_of(r->values);
+    if (r->inlined)
+        return wf_bitcast(wf_cast(source, ops_bits_type(wf_type_size(type))), type);
+    return ops_load_if(is_row(r, row), r->values,
+                       runs_element(r, r->height, wf_cast(source, WF_INDEX)));
+}
+
+static void take_batch(const chunk *c, wf_value first) {
+    const runs *r = c->r;
+    wf_value rows = wf_cast(r->rows_of(r, first, r->batch), WF_INDEX),
+             left = wf_sub(r->count, first);
+    wf_value sources = r->sources_of(r, first, r->batch), row[RUNS_MOST_BATCH + 1];
+    for (int i = 0; i < r->batch; i++)
+        row[i] = wf_select(wf_lt(i, left), wf_extract(rows, i), r->extent);
+    row[r->batch] = runs_row_at(r, wf_add(first, r->batch));
+
+    wf_value ends[RUNS_MOST_BATCH], applies[RUNS_MOST_BATCH];
+    wf_value value[RUNS_MOST_BATCH], old[RUNS_MOST_BATCH];
+    for (int i = 0; i < r->batch; i++) {
         ends[i] = wf_ne(row[i], row[i + 1]);
         if (i == 0)
-            ends[i] = wf_or(ends[i], wf_eq(first, r->cut));
-        applies[i] = wf_and(wf_and(real, ends[i]), wf_ne(row[i], r->continued));
-        wf_value exists = wf_or(real, !r->key->carried); // a missing carry was never written
-        value[i] = ops_load_if(exists, r->values, element(r, r->count, source[i]));
-        old[i] = ops_load_if(applies[i], r->x, element(r, r->extent, row[i]));
+            ends[i] = wf_or(ends[i], wf_and(c->cut, wf_eq(first, c->start)));
+        applies[i] = wf_and(wf_and(is_row(r, row[i]), ends[i]), wf_ne(row[i], c->continued));
+        value[i] = value_of(r, row[i], wf_extract(sources, i));
+        old[i] = ops_load_if(applies[i], r->x, runs_element(r, r->extent, row[i]));
     }
 
-    for (int i = 0; i < size; i++) {
-        wf_value own = r->key->carried ? value[i] : indexed_widen(update, value[i]);
+    for (int i = 0; i < r->batch; i++) {
+        wf_value own = r->of_carries ? value[i] : indexed_widen(r->update, value[i]);
         wf_value total =
-            wf_select(wf_get(r->fresh), own, indexed_combine(update, wf_get(r->total), own));
-        WF_IF(k, applies[i])
-            wf_store(r->x, element(r, r->extent, row[i]), indexed_updated(update, old[i], total));
-        WF_IF(k, wf_and(ends[i], wf_and(wf_eq(row[i], r->continued), wf_ne(row[i], r->none))))
-            store_carry(r, HEAD, total);
-        wf_set(r->total, total);
-        wf_set(r->fresh, ends[i]);
+            wf_select(wf_get(c->fresh), own, indexed_combine(r->update, wf_get(c->total), own));
+        WF_IF(r->k, applies[i])
+            wf_store(r->x, runs_element(r, r->extent, row[i]),
+                     indexed_updated(r->update, old[i], total));
+        WF_IF(r->k, wf_and(ends[i], wf_eq(row[i], c->continued)))
+            wf_store(c->heads, wf_thread_id(r->k), total);
+        wf_set(c->total, total);
+        wf_set(c->fresh, ends[i]);
     }
 }
 
-static void finish_chunk(const runs *r, wf_value start, wf_value end) {
-    wf_value last = row_at(r, wf_sub(end, 1));
-    wf_value head = wf_select(wf_eq(row_at(r, start), r->continued), r->continued, r->none);
-    wf_value tail = wf_select(wf_eq(row_at(r, end), last), last, r->none);
-    WF_IF(r->k, wf_ne(tail, r->none))
-        store_carry(r, TAIL, wf_get(r->total));
-    WF_IF(r->k, wf_eq(wf_or(r->outer, r->column), 0)) {
-        wf_store(r->carry_rows, carry_slot(r, HEAD), head);
-        wf_store(r->carry_rows, carry_slot(r, TAIL), tail);
+// Joins a total with what the following chunks hold of its row.
+static wf_value gather_heads(const chunk *c, wf_value row, wf_value own) {
+    const runs *r = c->r;
+    wf_value end = wf_mul(r->chunks, r->columns);
+    wf_var total = wf_var_of(own), next = wf_var_of(wf_add(wf_thread_id(r->k), r->columns));
+    WF_WHILE(r->k, wf_and(wf_lt(wf_get(next), end),
+                          wf_eq(wf_load(c->firsts, wf_min(wf_get(next), wf_sub(end, 1))), row))) {
+        wf_set(total, indexed_combine(r->update, wf_get(total), wf_load(c->heads, wf_get(next))));
+        wf_set(next, wf_add(wf_get(next), r->columns));
     }
+    return wf_get(total);
 }
 
-static runs declare_runs(const runs_key *key) {
-    wf_kernel *k = ops_kernel(key->carried ? "update_by_carries" : "update_by_runs", OPS_THREADS);
-    wf_type vector = wf_vector(key->update.values_type, key->lanes);
-    wf_type totals = wf_vector(indexed_accumulator(&key->update), key->lanes);
-    if (!key->carried)
-        wf_kernel_set_blocks_per_core(k, BLOCKS_PER_CORE);
-    runs r = {.k = k, .key = key};
-    r.x = wf_buffer(k, "x", wf_vector(key->update.type, key->lanes), WF_READ_WRITE);
-    // Loads of read-only carries would be put off until after the stores, one wait each.
-    r.values = key->carried ? wf_buffer(k, "values", totals, WF_READ_WRITE)
-                            : wf_buffer(k, "values", vector, WF_READ);
-    r.rows = wf_buffer(k, "rows", key->word, WF_READ);
-    r.positions = wf_buffer(k, "positions", key->word, WF_READ);
-    r.carries = wf_buffer(k, "carries", totals, WF_WRITE);
-    r.carry_rows = wf_buffer(k, "carry_rows", key->word, WF_WRITE);
-    r.extent = wf_scalar(k, "extent", WF_INDEX);
-    r.count = wf_scalar(k, "count", WF_INDEX);
-    r.width = wf_scalar(k, "width", WF_INDEX);
-    r.chunk_size = wf_scalar(k, "chunk_size", WF_INDEX);
-    r.chunks = wf_scalar(k, "chunks", WF_INDEX);
-    r.none = wf_cast(r.extent, key->word);
-    r.total = wf_var_of(wf_zero(k, totals));
-    r.fresh = wf_var_new(k, WF_BOOL, 1);
-    return r;
-}
+// `beyond` is the row of the first update after the stretch.
+static void finish_runs(const chunk *c, wf_value beyond) {
+    const runs *r = c->r;
+    wf_kernel *k = r->k;
+    wf_value live = wf_lt(c->start, c->end), thread = wf_thread_id(k);
+    wf_value first = c->first, last = c->last;
+    wf_value open = wf_and(wf_and(live, is_row(r, last)), wf_eq(c->next, last));
+    wf_value passes = wf_and(wf_eq(last, c->continued), wf_not(c->cut));
+    wf_value leads = wf_and(open, wf_not(passes)), applies = wf_and(leads, wf_ne(last, beyond));
+    wf_value old = ops_load_if(applies, r->x, runs_element(r, r->extent, last));
+    wf_store(c->firsts, thread, first);
+    WF_IF(k, wf_and(open, passes))
+        wf_store(c->heads, thread, wf_get(c->total));
+    wf_barrier(k);
 
-static wf_kernel *build_runs(const void *key) {
-    runs r = declare_runs(key);
-    r.outer = wf_divmod(wf_divmod(wf_global_id(r.k), r.width, &r.column), r.chunks, &r.chunk);
-    wf_value start = wf_mul(r.chunk, r.chunk_size);
-    wf_value end = wf_min(wf_add(start, r.chunk_size), r.count);
-    r.continued = row_at(&r, wf_sub(start, 1));
-    // A run that covers the chunk is cut to fill both carries, or a gap would break it next time.
-    wf_value covered = wf_and(wf_eq(row_at(&r, end), r.continued), wf_ne(r.continued, r.none));
-    r.cut = wf_select(covered, start, -1);
-    int batch = r.key->carried ? CARRY_BATCH : BATCH;
-    WF_FOR(r.k, first, start, end, batch)
-        take_batch(&r, first, batch);
-    finish_chunk(&r, start, end);
-    return r.k;
-}
-
-// Longer chunks leave fewer carries, shorter ones more threads.
-static int64_t chunk_size(const indexed_problem *p, int64_t count) {
-    int64_t vectors = p->outer * count * (p->inner / indexed_lanes(p));
-    int64_t size = ops_power_below(vectors / (WAVES * ops_resident_threads(p->device)));
-    return ops_min(ops_max(size, SHORTEST_CHUNK), LONGEST_CHUNK);
-}
-
-// Of this level and all that follow it.
-static size_t carry_bytes(const indexed_problem *p, int64_t count) {
-    int64_t carries = 2 * ops_divide_up(count, chunk_size(p, count));
-    return ops_room(indexed_accumulator(&p->update), p->outer * carries * p->inner) +
-           ops_room(indexed_word(p), carries) + (carries > 2 ? carry_bytes(p, carries) : 0);
-}
-
-static wf_status apply_groups(const indexed_problem *p, indexed_groups groups, char *memory) {
-    runs_key key = {p->update, indexed_word(p), (uint16_t)indexed_lanes(p), false};
-    wf_argument values = ops_memory(p->rows), rows = groups.rows;
-    int64_t width = p->inner / key.lanes;
-    for (int64_t count = p->count;; key.carried = true) {
-        int64_t size = chunk_size(p, count), chunks = ops_divide_up(count, size);
-        wf_argument carries =
-            ops_take(&memory, indexed_accumulator(&p->update), p->outer * 2 * chunks * p->inner);
-        wf_argument carry_rows = ops_take(&memory, key.word, 2 * chunks);
-        OPS_TRY(wf_launch(p->stream, wf_kernel_cached(build_runs, &key, sizeof key),
-                          p->outer * chunks * width, ops_memory(p->x), values, rows,
-                          groups.positions, carries, carry_rows, p->extent, count, width, size,
-                          chunks));
-        if (chunks == 1)
-            return WF_OK;
-        values = carries;
-        rows = carry_rows;
-        count = 2 * chunks;
+    WF_IF(k, leads) {
+        wf_value total = gather_heads(c, last, wf_get(c->total));
+        WF_IF(k, applies)
+            wf_store(r->x, runs_element(r, r->extent, last),
+                     indexed_updated(r->update, old, total));
+        if (r->carry)
+            WF_IF(k, wf_not(applies))
+                r->carry(r, RUN_TAIL, total);
     }
+    if (!r->carry)
+        return;
+    WF_IF(k, wf_and(wf_and(live, wf_eq(c->number, 0)),
+                    wf_and(is_row(r, first), wf_eq(first, c->continued))))
+        r->carry(r, RUN_HEAD,
+                 gather_heads(c, wf_select(c->cut, -1, first), wf_load(c->heads, thread)));
 }
 
-wf_status indexed_update_by_runs(const indexed_problem *p) {
-    size_t grouping_bytes = p->grouping ? 0 : indexed_grouping_bytes(p);
-    wf_scratch scratch;
-    OPS_TRY(wf_scratch_begin(p->stream, grouping_bytes + carry_bytes(p, p->count), &scratch));
-    indexed_groups groups;
-    wf_status status = WF_OK;
-    if (p->grouping)
-        groups = indexed_groups_of(p->grouping);
-    else
-        status = indexed_group(p, scratch.memory, &groups);
-    if (status == WF_OK)
-        status = apply_groups(p, groups, (char *)scratch.memory + grouping_bytes);
-    wf_scratch_end(p->stream, &scratch);
-    return status;
+void runs_apply(runs *r, wf_value slab) {
+    wf_kernel *k = r->k;
+    wf_type totals = wf_vector(indexed_accumulator(r->update), wf_type_lanes(wf_type_of(r->x)));
+    chunk c = {.r = r, .heads = wf_shared(k, "heads", totals, r->threads)};
+    c.firsts = wf_shared(k, "firsts", WF_INDEX, r->threads);
+    wf_value column;
+    c.number = wf_divmod(wf_thread_id(k), r->columns, &column);
+    r->outer = wf_divmod(ops_flatten(slab, r->columns, column), r->width, &r->column);
+    wf_value live = wf_and(wf_lt(c.number, r->chunks), wf_lt(r->outer, r->outers));
+    c.start = ops_flatten(c.number, r->chunk_size, r->start);
+    c.end = wf_select(live, wf_min(wf_add(c.start, r->chunk_size), r->count), c.start);
+    c.continued = runs_row_at(r, wf_sub(c.start, 1));
+    c.first = runs_row_at(r, c.start);
+    c.last = runs_row_at(r, wf_sub(c.end, 1));
+    c.next = runs_row_at(r, c.end);
+    wf_value beyond =
+        r->carry ? runs_row_at(r, ops_flatten(r->chunks, r->chunk_size, r->start)) : r->extent;
+    c.cut = wf_and(wf_eq(c.number, 0), wf_and(is_row(r, beyond), wf_eq(beyond, c.continued)));
+    c.total = wf_var_of(wf_zero(k, totals));
+    c.fresh = wf_var_new(k, WF_BOOL, 1);
+    wf_unroll(k, 1);
+    WF_FOR(k, first, c.start, c.end, r->batch)
+        take_batch(&c, first);
+    finish_runs(&c, beyond);
 }

@@ -4,10 +4,8 @@
 #include "runtime/ops/staging.h"
 
 enum {
-    BATCH = 3,            // units that a GPU thread has in flight
-    BLOCKS_PER_CORE = 8,  // some move rows while others wait for their indices
-    NARROWEST_SLAB = 256, // bytes; memory is slow to deliver shorter pieces
-    CACHE_SHARE = 3,      // a slab may fill one part in so many of the cache
+    BATCH = 2,           // units that a GPU thread has in flight
+    BLOCKS_PER_CORE = 8, // some move rows while others wait for their indices
 };
 
 typedef struct select_key {
@@ -23,11 +21,6 @@ static wf_value split_row(const read_kernel *s, const select_key *key, wf_value 
     return key->batched ? wf_divmod(out_row, s->reader.count, position) : wf_zero(s->k, WF_INDEX);
 }
 
-static wf_value load_unit(const read_kernel *s, wf_value outer, wf_value row, wf_value column) {
-    wf_value x_row = ops_flatten(outer, s->reader.extent, row);
-    return ops_load_if(wf_lt(row, s->reader.extent), s->x, ops_flatten(x_row, s->width, column));
-}
-
 // For a CPU: a thread copies a row.
 static wf_kernel *build_by_rows(const void *bytes) {
     const select_key *key = bytes;
@@ -36,54 +29,32 @@ static wf_kernel *build_by_rows(const void *bytes) {
     wf_value outer = split_row(&s, key, out_row, &position);
     wf_value row = indexed_read_one(&s.reader, position);
     WF_FOR(s.k, column, 0, s.width, 1)
-        wf_store(s.out, ops_flatten(out_row, s.width, column), load_unit(&s, outer, row, column));
+        wf_store(s.out, ops_flatten(out_row, s.width, column), read_unit(&s, outer, row, column));
     return s.k;
 }
 
-// For a GPU: neighbouring threads copy neighbouring units of one slab of columns. A thread past the
-// end loads the last unit again, so that only its store needs a test.
+// For a GPU: neighbouring threads copy neighbouring units.
 static wf_kernel *build_by_units(const void *bytes) {
     const select_key *key = bytes;
     read_kernel s = read_declare("select", OPS_THREADS, &key->index, key->unit);
     wf_kernel *k = s.k;
     wf_kernel_set_blocks_per_core(k, BLOCKS_PER_CORE);
-    wf_value slab = wf_scalar(k, "slab_width", WF_INDEX);
-    wf_value last = wf_sub(wf_scalar(k, "slab_units", WF_INDEX), 1);
     wf_value first = wf_add(wf_mul(wf_block_id(k), OPS_THREADS * BATCH), wf_thread_id(k));
-
-    wf_value live[BATCH], target[BATCH], outer[BATCH], position[BATCH], column[BATCH];
-    for (int i = 0; i < BATCH; i++) {
-        wf_value unit = wf_add(first, i * OPS_THREADS);
-        wf_value out_row = wf_divmod(wf_min(unit, last), slab, &column[i]);
-        column[i] = ops_flatten(wf_block_id_on(k, 1), slab, column[i]);
-        live[i] = wf_and(wf_le(unit, last), wf_lt(column[i], s.width));
-        column[i] = wf_min(column[i], wf_sub(s.width, 1));
-        outer[i] = split_row(&s, key, out_row, &position[i]);
-        target[i] = ops_flatten(out_row, s.width, column[i]);
-    }
-    wf_value row[BATCH], bits[BATCH];
+    wf_value zero = wf_zero(k, WF_INDEX), outer[BATCH], position[BATCH], column[BATCH], row[BATCH];
+    read_batch batch = read_take(first, OPS_THREADS, BATCH, zero, wf_len(s.out));
+    for (int i = 0; i < BATCH; i++)
+        outer[i] = split_row(&s, key, wf_divmod(batch.unit[i], s.width, &column[i]), &position[i]);
     indexed_read(&s.reader, position, row, BATCH);
     for (int i = 0; i < BATCH; i++)
-        bits[i] = load_unit(&s, outer[i], row[i], column[i]);
-    for (int i = 0; i < BATCH; i++)
-        WF_IF(k, live[i])
-            wf_store(wf_with(s.out, WF_STREAMING), target[i], bits[i]);
+        batch.bits[i] = read_unit(&s, outer[i], row[i], column[i]);
+    read_store(&batch, s.out, zero);
     return k;
-}
-
-// Where rows are read many times from a table too big for the cache, it pays to go through the
-// table in slabs of columns that do fit.
-static int64_t slab_bytes(const indexed_problem *p, int64_t row_bytes) {
-    int64_t room = (int64_t)p->device->cache_bytes / CACHE_SHARE / ops_max(p->extent, 1);
-    bool pays = p->count >= p->extent / 2 && room >= NARROWEST_SLAB && room < row_bytes;
-    int64_t slab = ops_power_below(room);
-    return pays && row_bytes / slab < OPS_MAX_BLOCKS_Y ? slab : row_bytes;
 }
 
 static wf_status select_rows(indexed_problem p) {
     read_problem r = read_describe_select(p);
     select_key key = {p.index, r.unit, p.outer > 1};
-    int64_t rows = p.outer * p.count, unit = (int64_t)wf_type_size(r.unit);
+    int64_t rows = p.outer * p.count;
     if (!p.device->is_gpu)
         return wf_launch(p.stream, wf_kernel_cached(build_by_rows, &key, sizeof key), rows,
                          READ_ARGUMENTS(&r));
@@ -92,12 +63,14 @@ static wf_status select_rows(indexed_problem p) {
     int bucket_bits = read_bucket_bits(&r);
     if (bucket_bits > 0)
         return read_by_buckets(&r, bucket_bits);
-    int64_t slab = slab_bytes(&p, r.width * unit) / unit;
-    if (slab == r.width && read_suits_tiles(&r))
+    int64_t bands = read_band_count(&r);
+    if (bands > 0)
+        return read_by_bands(&r, bands);
+    if (read_suits_tiles(&r))
         return read_by_tiles(&r);
-    return wf_launch_3d(p.stream, wf_kernel_cached(build_by_units, &key, sizeof key),
-                        ops_divide_up(rows * slab, BATCH), ops_divide_up(r.width, slab), 1,
-                        READ_ARGUMENTS(&r), slab, rows * slab);
+    int64_t blocks = ops_divide_up(rows * r.width, (int64_t)OPS_THREADS * BATCH);
+    return wf_launch(p.stream, wf_kernel_cached(build_by_units, &key, sizeof key),
+                     blocks * OPS_THREADS, READ_ARGUMENTS(&r));
 }
 
 static wf_status select_staged(wf_stream *stream, const wf_tensor *const *operands,

@@ -15,8 +15,9 @@ enum {
     MAX_ROW_BYTES = 32,
     // For limbs:
     MAX_LIMB_COLUMNS = 4,
-    MIN_INDICES_PER_ROW = 8, // or clearing and reading the limbs would be most of the work
-    FEW_ELEMENTS = 1 << 16,  // unless that is little anyway
+    MIN_INDICES_PER_ROW = 8,      // or clearing and reading the limbs would be most of the work
+    FEW_ELEMENTS = 1 << 16,       // unless that is little anyway
+    CACHE_BYTES_PER_ELEMENT = 64, // so that the limbs in use stay in the cache
     NARROWEST_BAND = 12,
     // Of an f32:
     FRACTION_BITS = 23,
@@ -205,15 +206,17 @@ static bool adds_to_x(const indexed_problem *p) {
     return wf_type_size(p->x->type) >= 4 && (p->any_order || !wf_type_is_float(p->x->type));
 }
 
-static bool suits_limbs(const indexed_problem *p) {
-    return p->device->is_gpu && indexed_accumulator(&p->update) == WF_F32 &&
-           band_for(p->count) >= NARROWEST_BAND && p->inner <= MAX_LIMB_COLUMNS &&
+bool indexed_suits_limbs(const indexed_problem *p) {
+    return p->device->is_gpu && indexed_kind(&p->update) == WF_UPDATE_ADD && !adds_to_x(p) &&
+           indexed_accumulator(&p->update) == WF_F32 && band_for(p->count) >= NARROWEST_BAND &&
+           p->outer * p->inner <= MAX_LIMB_COLUMNS &&
+           wf_tensor_count(p->x) <= (int64_t)p->device->cache_bytes / CACHE_BYTES_PER_ELEMENT &&
            (p->extent <= p->count / MIN_INDICES_PER_ROW || wf_tensor_count(p->x) <= FEW_ELEMENTS);
 }
 
 bool indexed_suits_sums(const indexed_problem *p) {
-    return indexed_kind(&p->update) == WF_UPDATE_ADD &&
-           (adds_to_x(p) ? indexed_suits_atomics(p, MAX_ROW_BYTES) : suits_limbs(p));
+    return indexed_kind(&p->update) == WF_UPDATE_ADD && adds_to_x(p) &&
+           indexed_suits_atomics(p, MAX_ROW_BYTES);
 }
 
 static wf_status launch_sums(const indexed_problem *p, const sums_key *key, wf_argument sums) {

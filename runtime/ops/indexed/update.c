@@ -8,19 +8,23 @@ typedef struct request {
     int axis;
 } request;
 
+// Those that always take one launch come first, except that bins are faster than atomics.
 wf_status indexed_update(const indexed_problem *p) {
     OPS_TRY(indexed_check_grouping(p));
     if (indexed_suits_search(p))
         return indexed_update_by_search(p);
+    bool atomic = !p->grouping; // the sort is what atomics would save
+    if (atomic && indexed_suits_extremes(p) && !indexed_suits_bins(p))
+        return indexed_update_extremes(p);
+    if (atomic && indexed_suits_sums(p) && !indexed_suits_bins(p))
+        return indexed_update_sums(p);
+    if (indexed_suits_owners(p))
+        return indexed_update_by_owners(p);
     if (indexed_suits_election(p))
         return indexed_update_by_election(p);
     if (indexed_suits_bins(p))
         return indexed_update_by_bins(p);
-    if (p->grouping) // the sort is what the atomics would save
-        return indexed_update_by_runs(p);
-    if (indexed_suits_extremes(p))
-        return indexed_update_extremes(p);
-    if (indexed_suits_sums(p))
+    if (atomic && indexed_suits_limbs(p))
         return indexed_update_sums(p);
     return indexed_update_by_runs(p);
 }

@@ -1,0 +1,188 @@
+// Updates by up to some thousands of indices, in one launch with no scratch memory. The rows of x
+// fall into classes, and a block owns one class in one slab of columns. It reads all the indices,
+// lists its own in shared memory, sorts the list by row, and applies the runs.
+#include "runtime/ops/indexed/runs.h"
+#include "runtime/ops/sort.h"
+
+enum {
+    THREADS = 512,
+    BATCH = 4,
+    READ_BATCH = 16,
+    MOST_ITEMS = 32, // indices that a thread reads
+    SHORT_LIST = 32,
+    LONG_LIST = 4096,
+    // An entry of the list is a row's number within its class, above a position.
+    POSITION_BITS = 14,
+    NUMBER_BITS = 32 - POSITION_BITS,
+    MOST_CHUNKS = 128, // as a hot row's are joined one by one
+    FEWEST_COLUMNS = THREADS / MOST_CHUNKS,
+    MOST_BYTES_PER_CORE = 1 << 17, // of the values; with more, a sort's launches no longer show
+};
+_Static_assert(THREADS *MOST_ITEMS <= 1 << POSITION_BITS, "an entry holds any position");
+
+typedef struct owners_key {
+    index_key index;
+    update_key update;
+    int lanes, items;
+} owners_key;
+
+typedef struct owner {
+    runs r;
+    wf_value list, class_bits, class;
+} owner;
+
+// A row's class is its low bits under this mask, so that rows a power of two apart spread too.
+static wf_value scramble(const owner *o, wf_value number) {
+    wf_value hash = wf_shr(wf_mul(wf_cast(number, WF_U32), 0x9E3779B1U), 16);
+    return wf_and(wf_cast(hash, WF_INDEX), wf_sub(wf_shl(1, o->class_bits), 1));
+}
+
+static wf_value row_in_class(const owner *o, wf_value number) {
+    return wf_or(wf_shl(number, o->class_bits), wf_xor(o->class, scramble(o, number)));
+}
+
+static wf_value entries_at(const runs *r, wf_value first, int lanes) {
+    wf_value list = ((const owner *)r)->list, entries[BATCH];
+    for (int i = 0; i < lanes; i++)
+        entries[i] = wf_load(list, wf_min(wf_add(first, i), wf_sub(r->count, 1)));
+    return ops_join(entries, lanes);
+}
+
+static wf_value rows_of(const runs *r, wf_value first, int lanes) {
+    wf_value numbers = wf_shr(entries_at(r, first, lanes), POSITION_BITS);
+    return row_in_class((const owner *)r, wf_cast(numbers, WF_INDEX));
+}
+
+static wf_value sources_of(const runs *r, wf_value first, int lanes) {
+    return wf_and(entries_at(r, first, lanes), (1 << POSITION_BITS) - 1);
+}
+
+// Lists the class's updates in their order, and returns their number. Each warp reads a stretch.
+static wf_value list_updates(const owner *o, const index_reader *reader, int items) {
+    wf_kernel *k = reader->k;
+    int warp = reader->key->warp;
+    wf_value first = ops_flatten(wf_warp_id(k), wf_int((int64_t)warp * items), wf_lane_id(k));
+    wf_value row[MOST_ITEMS], place[MOST_ITEMS], found = wf_zero(k, WF_INDEX), total;
+    for (int i = 0; i < items; i += READ_BATCH)
+        indexed_read_strided(reader, wf_add(first, i * warp), warp, row + i,
+                             (int)ops_min(items - i, READ_BATCH));
+    wf_type mask = warp > 32 ? WF_U64 : WF_U32;
+    wf_value below = wf_sub(wf_shl(wf_constant(k, mask, 1), wf_cast(wf_lane_id(k), mask)), 1);
+    for (int i = 0; i < items; i++) {
+        wf_value number = wf_shr(row[i], o->class_bits);
+        wf_value own =
+            wf_and(wf_lt(row[i], reader->extent), wf_eq(row_in_class(o, number), row[i]));
+        wf_value lanes = wf_cast(wf_ballot(own), mask);
+        place[i] =
+            wf_select(own, wf_add(found, wf_cast(wf_popcount(wf_and(lanes, below)), WF_INDEX)), -1);
+        found = wf_add(found, wf_cast(wf_popcount(lanes), WF_INDEX));
+        row[i] = wf_or(wf_shl(wf_cast(number, WF_U32), POSITION_BITS),
+                       wf_cast(wf_add(first, i * warp), WF_U32));
+    }
+    wf_value last_lane = wf_eq(wf_lane_id(k), warp - 1);
+    wf_value before = wf_block_scan_exclusive(WF_SUM, wf_select(last_lane, found, 0),
+                                              wf_zero(k, WF_INDEX), &total);
+    for (int i = 0; i < items; i++)
+        WF_IF(k, wf_ge(place[i], 0))
+            wf_store(o->list, wf_add(before, place[i]), row[i]);
+    wf_barrier(k);
+    return total;
+}
+
+// For a list with a thread for each entry. No two are equal.
+static void place_by_counting(const owner *o) {
+    wf_kernel *k = o->r.k;
+    wf_value live = wf_lt(wf_thread_id(k), o->r.count),
+             own = ops_load_if(live, o->list, wf_thread_id(k));
+    wf_var place = wf_var_new(k, WF_INDEX, 0);
+    wf_unroll(k, 16);
+    WF_FOR(k, other, 0, wf_select(live, o->r.count, 0), 1)
+        wf_set(place,
+               wf_add(wf_get(place), wf_cast(wf_lt(wf_load(o->list, other), own), WF_INDEX)));
+    wf_barrier(k);
+    WF_IF(k, live)
+        wf_store(o->list, wf_get(place), own);
+    wf_barrier(k);
+}
+
+static void sort_list(const owner *o) {
+    wf_kernel *k = o->r.k;
+    wf_var descends = wf_var_new(k, WF_BOOL, false);
+    wf_unroll(k, 1);
+    WF_FOR(k, at, wf_thread_id(k), wf_sub(o->r.count, 1), THREADS)
+        wf_set(descends, wf_or(wf_get(descends),
+                               wf_gt(wf_load(o->list, at), wf_load(o->list, wf_add(at, 1)))));
+    WF_IF(k, wf_block_reduce(wf_or, wf_get(descends))) {
+        WF_IF(k, wf_le(o->r.count, THREADS))
+            place_by_counting(o);
+        else
+            ops_sort(o->list, o->r.count, THREADS, wf_lt);
+    }
+}
+
+static wf_kernel *build_owners(const void *bytes) {
+    const owners_key *key = bytes;
+    wf_kernel *k = ops_kernel("update_by_owners", THREADS);
+    index_reader reader = indexed_declare(k, &key->index);
+    owner o = {.r = {k, &key->update, THREADS, BATCH, false, false, rows_of, sources_of,
+                     .extent = reader.extent, .height = reader.count,
+                     .start = wf_zero(k, WF_INDEX)}};
+    runs *r = &o.r;
+    runs_declare(r, key->lanes);
+    o.class_bits = wf_scalar(k, "class_bits", WF_INDEX);
+    o.list = wf_dynamic_shared(k, "list", WF_U32);
+    o.class = wf_block_id_on(k, 1);
+
+    r->count = list_updates(&o, &reader, key->items);
+    WF_IF(k, wf_gt(r->count, 0)) {
+        sort_list(&o);
+        wf_value batches = wf_shr(wf_add(r->count, BATCH - 1), ops_bit_width(BATCH - 1));
+        r->chunk_size = wf_mul(wf_div(wf_add(batches, wf_sub(r->chunks, 1)), r->chunks), BATCH);
+        runs_apply(r, wf_block_id(k));
+    }
+    return k;
+}
+
+// Bins are faster for long lists, and for many lines.
+static bool leaves_to_bins(const indexed_problem *p) {
+    return indexed_suits_bins(p) &&
+           (p->count > LONG_LIST || wf_tensor_count(p->rows) / p->device->cores > LONG_LIST / 2);
+}
+
+bool indexed_suits_owners(const indexed_problem *p) {
+    int64_t cores = p->device->cores;
+    size_t head = ops_bytes(indexed_accumulator(&p->update), indexed_lanes(p)) + sizeof(int64_t);
+    return p->device->is_gpu && p->count <= (int64_t)THREADS * MOST_ITEMS &&
+           p->extent >> NUMBER_BITS <= cores / 2 &&
+           ops_room(WF_U32, p->count) + (THREADS + 32) * head <= p->device->shared_bytes &&
+           (int64_t)ops_bytes(p->rows->type, wf_tensor_count(p->rows)) / cores <=
+               MOST_BYTES_PER_CORE &&
+           !leaves_to_bins(p);
+}
+
+// There is about a block for each core. Many classes keep the lists short, and many slabs share
+// the work of a hot row.
+static int64_t choose_classes(const indexed_problem *p, int64_t columns) {
+    int64_t cores = p->device->cores, slabs = ops_divide_up(columns, FEWEST_COLUMNS);
+    int64_t classes =
+        ops_max(ops_min(p->count / SHORT_LIST, cores / ops_min(slabs, 2)), cores / slabs);
+    classes = ops_power_below(ops_min(classes, 2 * p->extent));
+    while (p->extent / classes >> NUMBER_BITS)
+        classes *= 2;
+    return classes;
+}
+
+wf_status indexed_update_by_owners(const indexed_problem *p) {
+    static const int item_counts[] = {2, 8, 20, MOST_ITEMS};
+    const int *items = item_counts;
+    while (*items * (int64_t)THREADS < p->count)
+        items++;
+    owners_key key = {p->index, p->update, indexed_lanes(p), *items};
+    int64_t all = p->outer * p->inner / key.lanes, classes = choose_classes(p, all);
+    int64_t columns = ops_min(ops_divide_up(all, ops_max(p->device->cores / classes, 1)), THREADS);
+    return wf_launch_3d(p->stream, wf_kernel_cached(build_owners, &key, sizeof key),
+                        ops_divide_up(all, columns) * THREADS, classes, 1, INDEX_ARGUMENTS(p),
+                        RUNS_ARGUMENTS(p, ops_memory(p->rows), key.lanes, columns,
+                                       ops_min(THREADS / columns, MOST_CHUNKS)),
+                        ops_bit_width(classes) - 1, p->count);
+}
