@@ -18,18 +18,36 @@ static void finish_function(lowering *l) {
     add_module_flag(l, "amdhsa_code_object_version", 500); // the default needs ROCm 6.3
 }
 
-static value fenced(lowering *l, const char *intrinsic, const char *scope_name) {
-    LLVMBuildFenceSyncScope(l->builder, LLVMAtomicOrderingRelease, sync_scope(l, scope_name), "");
+// Whether memory that another thread may write can have been touched before a barrier. If not, the
+// barrier need only wait for shared memory, and loads from buffers stay in flight across it.
+static bool orders_buffers(const lowering *l, ir_value barrier) {
+    ir_value end = barrier;
+    for (ir_value v = barrier; (v = ir_control_of(l->k, ir_at(l->k, v)->region));)
+        end = ir_is(l->k, v, IR_IF) ? end : ir_last_yield(l->k, v);
+    return l->first_changing_access < end;
+}
+
+static value fence(lowering *l, ir_value barrier, LLVMAtomicOrdering order,
+                   const char *scope_name) {
+    value made = LLVMBuildFenceSyncScope(l->builder, order, sync_scope(l, scope_name), "");
+    if (!orders_buffers(l, barrier))
+        add_metadata(
+            l, made, "mmra",
+            ARGUMENTS(metadata_text(l, "amdgpu-synchronize-as"), metadata_text(l, "local")));
+    return made;
+}
+
+static value fenced(lowering *l, ir_value barrier, const char *intrinsic, const char *scope_name) {
+    fence(l, barrier, LLVMAtomicOrderingRelease, scope_name);
     call_intrinsic(l, intrinsic, NULL, NULL, 0);
-    return LLVMBuildFenceSyncScope(l->builder, LLVMAtomicOrderingAcquire, sync_scope(l, scope_name),
-                                   "");
+    return fence(l, barrier, LLVMAtomicOrderingAcquire, scope_name);
 }
 
 static value lower_special(lowering *l, ir_value v, value address) {
     (void)address;
     switch (ir_at(l->k, v)->op) {
-    case IR_BARRIER: return fenced(l, "llvm.amdgcn.s.barrier", "workgroup");
-    case IR_WARP_BARRIER: return fenced(l, "llvm.amdgcn.wave.barrier", "wavefront");
+    case IR_BARRIER: return fenced(l, v, "llvm.amdgcn.s.barrier", "workgroup");
+    case IR_WARP_BARRIER: return fenced(l, v, "llvm.amdgcn.wave.barrier", "wavefront");
     case IR_BALLOT: {
         value mask =
             call_intrinsic(l, "llvm.amdgcn.ballot", int_type(l, (size_t)l->target->warp_size),
@@ -40,7 +58,41 @@ static value lower_special(lowering *l, ir_value v, value address) {
     }
 }
 
+// The control of a data-parallel move that swaps lanes by this mask, or 0 if there is none.
+static int dpp_control(const target *t, int mask) {
+    enum { ROW_ROTATE = 0x120, ROW_MIRROR = 0x140, ROW_HALF_MIRROR = 0x141, ROW_XOR = 0x160 };
+    if (mask < 4) // two bits name the source of each lane of a quad
+        return 0xE4 ^ mask * 0x55;
+    if (mask < 16 && t->warp_size == 32)
+        return ROW_XOR + mask;
+    return mask == 8 ? ROW_ROTATE + 8 : mask == 7 ? ROW_HALF_MIRROR : mask == 15 ? ROW_MIRROR : 0;
+}
+
+// A fixed pattern needs no addresses, and within a row of 16 lanes not even the LDS's crossbar.
+// NULL if it has no such form.
+static value shuffle_fixed(lowering *l, value word, int lane, bool by_xor) {
+    LLVMTypeRef type = LLVMTypeOf(word);
+    if (!by_xor)
+        return call_intrinsic(l, "llvm.amdgcn.readlane", type,
+                              ARGUMENTS(word, constant_i32(l, lane)));
+    value every = constant_i32(l, 15); // row and bank
+    if (dpp_control(l->target, lane))
+        return call_intrinsic(l, "llvm.amdgcn.update.dpp", type,
+                              ARGUMENTS(LLVMGetPoison(type), word,
+                                        constant_i32(l, dpp_control(l->target, lane)), every, every,
+                                        constant_bits(l, int_type(l, 1), 1)));
+    return lane < 32 ? call_intrinsic(l, "llvm.amdgcn.ds.swizzle", NULL,
+                                      ARGUMENTS(word, constant_i32(l, lane << 10 | 31)))
+                     : NULL;
+}
+
 static value shuffle_word(lowering *l, value word, value lane, bool by_xor) {
+    if (LLVMIsAConstantInt(lane)) {
+        int number = (int)LLVMConstIntGetZExtValue(lane) & (l->target->warp_size - 1);
+        value moved = shuffle_fixed(l, word, number, by_xor);
+        if (moved)
+            return moved;
+    }
     if (by_xor) {
         value all = constant_i32(l, -1);
         value own =

@@ -64,6 +64,17 @@ static bool shares_writes(const ir_kernel *k) {
     return false;
 }
 
+static ir_value find_changing_access(const ir_kernel *k) {
+    ir_value v = 1;
+    for (; v < k->count; v++) {
+        const ir_instruction *root = ir_at(k, ir_root(k, ir_operand(k, v, 0)));
+        if (ir_has(k, v, IR_READS | IR_WRITES) && root->op == IR_BUFFER &&
+            (root->flags & (IR_WRITE | IR_DISJOINT)) != IR_DISJOINT)
+            break;
+    }
+    return v;
+}
+
 static void describe_buffers(const lowering *l) {
     bool shared_writes = shares_writes(l->k);
     for (unsigned i = 0; i < l->rules->slot_count; i++) {
@@ -154,6 +165,7 @@ wf_status lower_kernel(lowering *l, const ir_kernel *k, int position) {
         return wf_error(WF_UNSUPPORTED, "kernel '%s' takes more than %d numbers from its launch",
                         k->name, MAX_SLOTS);
     l->k = k;
+    l->first_changing_access = find_changing_access(k);
     l->values = (value *)calloc(k->count, sizeof(value));
     if (!l->values)
         return wf_error(WF_OUT_OF_MEMORY, "out of host memory");

@@ -165,6 +165,10 @@ void add_metadata(const lowering *l, value instruction, const char *name, value 
                     LLVMMDNodeInContext(l->context, operands, (unsigned)count));
 }
 
+value metadata_text(const lowering *l, const char *text) {
+    return LLVMMetadataAsValue(l->context, LLVMMDStringInContext2(l->context, text, strlen(text)));
+}
+
 void add_module_flag(const lowering *l, const char *name, int number) {
     if (!LLVMGetModuleFlag(l->module, name, strlen(name)))
         LLVMAddModuleFlag(l->module, LLVMModuleFlagBehaviorOverride, name, strlen(name),

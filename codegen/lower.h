@@ -55,6 +55,7 @@ struct lowering {
     const ir_kernel *k;
     calling_rules *rules;
     value function, *values;
+    ir_value first_changing_access; // to a buffer whose memory the kernel may write
     LLVMMetadataRef subprogram, file_scope;
     const char *file;
 };
@@ -139,6 +140,7 @@ __attribute__((format(printf, 3, 4))) void add_text_attribute(const lowering *l,
                                                               const char *format, ...);
 void add_metadata(const lowering *l, value instruction, const char *name, value *operands,
                   int count);
+value metadata_text(const lowering *l, const char *text);
 void add_module_flag(const lowering *l, const char *name, int number);
 void register_targets(void);
 // NULL if LLVM lacks the target.

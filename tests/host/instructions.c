@@ -28,6 +28,9 @@ BODY(fast_tanh,  KEEP(wf_fast(wf_tanh(x))))
 BODY(fast_div,   KEEP(wf_fast(wf_div(3, x))))
 BODY(match,      KEEP(wf_cast(wf_match(x), wf_type_of(x))))
 BODY(butterfly,  KEEP(wf_shuffle_xor(x, 4)))
+BODY(neighbour,  KEEP(wf_shuffle_xor(x, 1)))
+BODY(total,      KEEP(wf_warp_reduce(WF_SUM, x)))
+BODY(meet,       wf_store(memory, i, x); wf_barrier(wf_kernel_of(x)); KEEP(wf_load(memory, 0)))
 BODY(narrow,     KEEP(wf_cast(wf_mul(wf_cast(x, WF_F32), 0.1), WF_F16)))
 BODY(any_lane,   KEEP(wf_insert(x, wf_shr(i, 4), wf_extract(x, wf_and(i, 15)))))
 
@@ -92,6 +95,14 @@ static const struct {
     {"gfx942",  "f16x2",  unfused,  0,               "v_pk_mul_f16", "v_pk_fma"},
     {"gfx90a",  "f16x5",  narrow,   0,               "global_store", NULL},
     {"gfx942",  "f32",    divide,   0,               "v_div_fixup_f32", NULL},
+    {"gfx90a",  "f32x4",  move,     0,               "global_load_dwordx4", "global_load_dword "},
+    {"gfx1201", "f16x8",  move,     SHARED,          "ds_store_b128", "ds_store_b16"},
+    {"gfx90a",  "i32",    neighbour, 0,              "quad_perm:[1,0,3,2]", "ds_"},
+    {"gfx942",  "f32",    butterfly, 0,              "swizzle(SWAP,4)", "bpermute"},
+    {"gfx950",  "f32",    total,    0,               "row_ror:8", NULL},
+    {"gfx1100", "f32",    total,    0,               "row_xmask:4", "bpermute"},
+    {"gfx1201", "f32",    total,    0,               "v_readlane_b32", "bpermute"},
+    {"gfx1100", "f32",    meet,     0,               "buffer_gl0_inv", NULL},
     {"gfx942",  "f32",    power,    0,               "v_exp_f32", "v_rcp"},
 };
 // clang-format on
@@ -115,6 +126,20 @@ START_TEST(an_op_becomes_its_instruction) {
     assert_contains(assembly, expectations[_i].wanted);
     ck_assert_msg(!unwanted || !strstr(assembly, unwanted), "%s in %.2000s", unwanted, assembly);
     assert_compiles_for(k, target);
+}
+
+START_TEST(amd_reads_uniform_values_by_scalar_loads_and_fences_only_what_changes) {
+    wf_kernel *k = new_kernel("staged");
+    wf_kernel_set_checked(k, false);
+    wf_value x = wf_buffer(k, "x", WF_F64, WF_READ), y = wf_buffer(k, "y", WF_F64, WF_WRITE);
+    wf_value tile = wf_shared(k, "tile", WF_F64, 256), i = wf_thread_id(k);
+    wf_store(tile, i, wf_mul(wf_cast(i, WF_F64), wf_load(x, wf_block_id(k))));
+    wf_barrier(k);
+    wf_store(y, i, wf_load(tile, wf_xor(i, 255)));
+    const char *assembly = assembly_for(k, "gfx1100");
+    assert_contains(assembly, "s_barrier");
+    ck_assert_ptr_null(strstr(assembly, "global_load"));
+    ck_assert_ptr_null(strstr(assembly, "buffer_gl0_inv"));
 }
 
 START_TEST(no_nan_can_index_a_table_of_the_math_library) {
@@ -162,6 +187,7 @@ START_TEST(a_line_and_its_file_reach_the_code) {
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, an_op_becomes_its_instruction, 0,
                         sizeof expectations / sizeof *expectations);
+    tcase_add_test(tests, amd_reads_uniform_values_by_scalar_loads_and_fences_only_what_changes);
     tcase_add_test(tests, no_nan_can_index_a_table_of_the_math_library);
     tcase_add_loop_test(tests, a_line_and_its_file_reach_the_code, 0, sizeof files / sizeof *files);
 }
