@@ -62,31 +62,30 @@ static wf_value list_updates(const owner *o, const index_reader *reader, int ite
     wf_kernel *k = reader->k;
     int warp = reader->key->warp;
     wf_value first = ops_flatten(wf_warp_id(k), wf_int((int64_t)warp * items), wf_lane_id(k));
-    wf_value row[MOST_ITEMS], place[MOST_ITEMS], found = wf_zero(k, WF_INDEX), total;
+    wf_value row[MOST_ITEMS], owned = wf_zero(k, WF_U32), total;
     for (int i = 0; i < items; i += READ_BATCH)
         indexed_read_strided(reader, wf_add(first, i * warp), warp, row + i,
                              (int)ops_min(items - i, READ_BATCH));
+    for (int i = 0; i < items; i++) {
+        wf_value own = wf_eq(row_in_class(o, wf_shr(row[i], o->class_bits)), row[i]);
+        owned =
+            wf_or(owned, wf_shl(wf_cast(wf_and(own, wf_lt(row[i], reader->extent)), WF_U32), i));
+    }
+    wf_value next =
+        wf_warp_broadcast(wf_block_scan_exclusive(WF_SUM, wf_popcount(owned), 0, &total));
     wf_type mask = warp > 32 ? WF_U64 : WF_U32;
     wf_value below = wf_sub(wf_shl(wf_constant(k, mask, 1), wf_cast(wf_lane_id(k), mask)), 1);
     for (int i = 0; i < items; i++) {
-        wf_value number = wf_shr(row[i], o->class_bits);
-        wf_value own =
-            wf_and(wf_lt(row[i], reader->extent), wf_eq(row_in_class(o, number), row[i]));
-        wf_value lanes = wf_cast(wf_ballot(own), mask);
-        place[i] =
-            wf_select(own, wf_add(found, wf_cast(wf_popcount(wf_and(lanes, below)), WF_INDEX)), -1);
-        found = wf_add(found, wf_cast(wf_popcount(lanes), WF_INDEX));
-        row[i] = wf_or(wf_shl(wf_cast(number, WF_U32), POSITION_BITS),
-                       wf_cast(wf_add(first, i * warp), WF_U32));
+        wf_value own = wf_ne(wf_and(owned, 1U << i), 0), lanes = wf_cast(wf_ballot(own), mask);
+        wf_value number = wf_cast(wf_shr(row[i], o->class_bits), WF_U32);
+        WF_IF(k, own)
+            wf_store(
+                o->list, wf_add(next, wf_cast(wf_popcount(wf_and(lanes, below)), WF_U32)),
+                wf_or(wf_shl(number, POSITION_BITS), wf_cast(wf_add(first, i * warp), WF_U32)));
+        next = wf_add(next, wf_cast(wf_popcount(lanes), WF_U32));
     }
-    wf_value last_lane = wf_eq(wf_lane_id(k), warp - 1);
-    wf_value before = wf_block_scan_exclusive(WF_SUM, wf_select(last_lane, found, 0),
-                                              wf_zero(k, WF_INDEX), &total);
-    for (int i = 0; i < items; i++)
-        WF_IF(k, wf_ge(place[i], 0))
-            wf_store(o->list, wf_add(before, place[i]), row[i]);
     wf_barrier(k);
-    return total;
+    return wf_cast(total, WF_INDEX);
 }
 
 // For a list with a thread for each entry. No two are equal.
