@@ -1,11 +1,12 @@
 // Finding devices by name. Each is described on first use, so loading Weft starts no driver.
-#include "runtime/device.h"
+#include "runtime/gpu/api.h"
 
 #include <omp.h>
 #include <unistd.h>
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static wf_device *devices;
+static gpu_api *const vendors[] = {&cuda, &hip, NULL};
 
 wf_device_info describe_target(const target *t) {
     return (wf_device_info){
@@ -53,15 +54,17 @@ static bool is_ordinal(const char *text) {
 static wf_status describe(wf_device *device, const char *name) {
     const char *cpu = detail_of(name, "cpu", "cpu"),
                *interpreter = detail_of(name, "interp", "sm_90");
-    const char *cuda = detail_of(name, "cuda", NULL);
     if (cpu || interpreter)
         return describe_host(device, cpu ? &cpu_driver : &interpreter_driver,
                              cpu ? cpu : interpreter);
-    if (cuda && is_ordinal(cuda))
-        return cuda_describe(device, (int)strtol(cuda, NULL, 10), NULL);
+    for (gpu_api *const *api = vendors; *api; api++) {
+        const char *ordinal = detail_of(name, (*api)->kind, NULL);
+        if (ordinal && is_ordinal(ordinal))
+            return gpu_describe(*api, device, (int)strtol(ordinal, NULL, 10), NULL);
+    }
     const target *t = find_target(name);
     if (!t)
-        return wf_error(WF_INVALID, "there is no device '%s'; try cpu, interp, cuda or cuda:1",
+        return wf_error(WF_INVALID, "there is no device '%s'; try cpu, interp, cuda, hip or cuda:1",
                         name);
     device->target = *t;
     device->info = describe_target(t);
@@ -76,7 +79,7 @@ static wf_device *find_or_add(const char *name, int ordinal, void *context) {
         device = device->next;
     wf_device *added = device ? NULL : calloc(1, sizeof *added);
     if (!device && !(!added    ? out_of_host_memory()
-                     : context ? cuda_describe(added, ordinal, context)
+                     : context ? gpu_describe(&cuda, added, ordinal, context)
                                : describe(added, name))) {
         snprintf(added->name, sizeof added->name, "%s", name);
         added->info.name = added->name;
@@ -89,9 +92,19 @@ static wf_device *find_or_add(const char *name, int ordinal, void *context) {
     return device;
 }
 
+static wf_device *find_gpu(const gpu_api *api, int ordinal) {
+    char name[sizeof devices->name];
+    snprintf(name, sizeof name, "%s:%d", api->kind, ordinal);
+    return find_or_add(name, 0, NULL);
+}
+
 wf_device *wf_device_get(const char *name) {
-    return name ? find_or_add(strcmp(name, "cuda") == 0 ? "cuda:0" : name, 0, NULL)
-                : wf_device_at(0);
+    if (!name)
+        return wf_device_at(0);
+    for (gpu_api *const *api = vendors; *api; api++)
+        if (strcmp(name, (*api)->kind) == 0)
+            return find_gpu(*api, 0);
+    return find_or_add(name, 0, NULL);
 }
 
 wf_device *wf_device_from_context(void *context) {
@@ -104,17 +117,18 @@ wf_device *wf_device_from_context(void *context) {
     return find_or_add(name, ordinal, id ? context : NULL);
 }
 
+// A card that Weft cannot use, such as a processor's own graphics, hides none of the others.
 wf_device *wf_device_at(int position) {
-    for (int ordinal = 0; position >= 0; ordinal++, position--) {
-        char name[32];
-        snprintf(name, sizeof name, "cuda:%d", ordinal);
-        wf_device *gpu = wf_device_get(name);
-        if (!gpu)
-            return position > 1 ? NULL : wf_device_get(position ? "interp" : "cpu");
-        if (position == 0)
-            return gpu;
+    if (position < 0)
+        return NULL;
+    for (gpu_api *const *api = vendors; *api; api++) {
+        wf_device *gpu;
+        for (int ordinal = 0; (gpu = find_gpu(*api, ordinal)) || ordinal < (*api)->devices;
+             ordinal++)
+            if (gpu && position-- == 0)
+                return gpu;
     }
-    return NULL;
+    return position > 1 ? NULL : wf_device_get(position ? "interp" : "cpu");
 }
 
 const wf_device_info *wf_device_describe(const wf_device *device) {

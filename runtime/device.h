@@ -65,12 +65,16 @@ typedef struct driver {
     const gpu_driver *gpu;
 } driver;
 
+typedef struct gpu_api gpu_api;
+
 struct wf_device {
     wf_device_info info;
     const driver *driver; // NULL for a target alone
+    const gpu_api *api;   // NULL but for a GPU
     target target;
     int ordinal;
     void *context, *pool;
+    bool pooled;   // memory comes from `pool`
     bool borrowed; // the context is the user's, who may destroy it
     char name[32], product[96];
     char identity[32]; // of the hardware and the driver, as far as they shape the code
@@ -88,6 +92,7 @@ struct wf_stream {
     wf_allocator allocator;
     char *failure;       // for the next wait to report
     wf_graph *recording; // between wf_capture_begin and its end
+    struct step *kept;   // memory that the caller's own graphs use
     struct wf_stream *next;
     // Of a rehearsal
     wf_observer observe;
@@ -113,14 +118,13 @@ static inline wf_status out_of_host_memory(void) {
 // device.c
 wf_device_info describe_target(const target *t);
 
-// cuda.c
+// graph.c
 
-// Fails with WF_UNSUPPORTED if there is no driver, or no such device. A NULL context means the
-// primary one.
-wf_status cuda_describe(wf_device *device, int ordinal, void *context);
-// The ordinal of a context's device, and a number that no other context of this process has,
-// or 0 for the primary one.
-wf_status cuda_identify(void *context, int *ordinal, unsigned long long *id);
+// Frees memory that captured work uses: with Weft's graph, or else with the stream.
+void keep_for_replays(wf_stream *stream, void *memory);
+void free_kept(wf_stream *stream);
+// Whether any stream is between wf_capture_begin and its end.
+bool any_capture(void);
 
 // study.c
 

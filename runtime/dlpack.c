@@ -1,5 +1,5 @@
 // Tensors to and from DLPack.
-#include "runtime/device.h"
+#include "runtime/gpu/api.h"
 
 #include <dlpack/dlpack.h>
 
@@ -28,10 +28,13 @@ static wf_type weft_type(DLDataType given) {
 
 static wf_device *weft_device(DLDevice given) {
     char name[32];
-    snprintf(name, sizeof name, "cuda:%d", given.device_id);
+    snprintf(name, sizeof name, "%s:%d", given.device_type == kDLROCM ? hip.kind : cuda.kind,
+             given.device_id);
     switch ((int)given.device_type) {
     case kDLCPU:
+    case kDLROCMHost:
     case kDLCUDAHost: return wf_device_get("cpu");
+    case kDLROCM:
     case kDLCUDA:
     case DL_CUDA_MANAGED: return wf_device_get(name);
     default:
@@ -93,9 +96,10 @@ DLManagedTensor *wf_tensor_to_dlpack(const wf_tensor *tensor, void (*release)(vo
     *whole = (exported){{.manager_ctx = context, .deleter = delete_exported}, *tensor, release};
     for (int axis = 0; axis < tensor->rank; axis++)
         whole->tensor.strides[axis] = wf_tensor_stride(tensor, axis);
+    const gpu_api *api = tensor->device->api;
     whole->managed.dl_tensor = (DLTensor){
         .data = tensor->data,
-        .device = {tensor->device->driver->gpu ? kDLCUDA : kDLCPU, tensor->device->ordinal},
+        .device = {api ? (DLDeviceType)api->dlpack_device : kDLCPU, tensor->device->ordinal},
         .ndim = tensor->rank,
         .dtype = dlpack_type(tensor->type),
         .shape = whole->tensor.shape,

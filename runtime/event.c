@@ -41,7 +41,8 @@ wf_status wf_event_wait(const wf_event *event) {
 }
 
 wf_status wf_stream_follow(wf_stream *stream, const wf_event *event) {
-    if (stream && event && event->gpu && event->gpu == stream->driver->gpu)
+    if (stream && event && event->gpu && stream->driver->gpu &&
+        event->device->api == stream->device->api)
         return LOCKED(stream, event->gpu->follow_event(stream, event->handle));
     return stream ? wf_event_wait(event) : no_stream();
 }

@@ -17,8 +17,14 @@ struct wf_graph {
     wf_stream *stream;
     const driver *driver; // the stream's own
     void *handle;
-    step *first, **end;
+    step *first, **end, *kept;
 };
+
+static atomic_int captures;
+
+bool any_capture(void) {
+    return captures > 0;
+}
 
 static wf_status add_step(wf_stream *stream, step like, const ir_launch *launch) {
     step *added = malloc(sizeof *added + (launch ? sizeof *launch : 0));
@@ -36,9 +42,28 @@ static wf_status allocate_now(wf_stream *stream, size_t bytes, void **memory) {
     return stream->recording->driver->allocate(stream, bytes, memory);
 }
 
-// Every replay needs the memory, so it goes with the graph.
-static void list_free(wf_stream *stream, void *memory) {
-    add_step(stream, (step){.kind = FREE, .memory = memory}, NULL);
+void keep_for_replays(wf_stream *stream, void *memory) {
+    step *added = malloc(sizeof *added),
+         **list = stream->recording ? &stream->recording->kept : &stream->kept;
+    if (!added)
+        return;
+    *added = (step){.next = *list, .kind = FREE, .memory = memory};
+    *list = added;
+}
+
+static void free_steps(wf_stream *stream, const driver *own, step *s) {
+    for (step *next; s; s = next) {
+        next = s->next;
+        if (s->kind == FREE)
+            LOCKED(stream, (own->free(stream, s->memory), WF_OK));
+        free(s);
+    }
+}
+
+void free_kept(wf_stream *stream) {
+    step *kept = stream->kept;
+    stream->kept = NULL;
+    free_steps(stream, stream->driver, kept);
 }
 
 static wf_status list_copy(wf_stream *stream, void *to, const void *from, size_t bytes) {
@@ -56,7 +81,7 @@ static wf_status list_launch(wf_stream *stream, const program *p, const ir_launc
 }
 
 static const driver listing_driver = {.allocate = allocate_now,
-                                      .free = list_free,
+                                      .free = keep_for_replays,
                                       .copy = list_copy,
                                       .set = list_set,
                                       .launch = list_launch};
@@ -76,6 +101,7 @@ static wf_status begin_capture(wf_stream *stream) {
         return wf_last_status();
     }
     stream->recording = graph;
+    captures++;
     return WF_OK;
 }
 
@@ -89,15 +115,17 @@ static wf_status end_capture(wf_stream *stream, wf_graph **graph) {
         return wf_error(WF_INVALID, "the stream is not being captured");
     stream->recording = NULL;
     stream->driver = (*graph)->driver;
-    return stream->driver->gpu ? stream->driver->gpu->end_capture(stream, &(*graph)->handle)
-                               : WF_OK;
+    const gpu_driver *gpu = stream->driver->gpu;
+    wf_status status = gpu ? gpu->end_capture(stream, &(*graph)->handle) : WF_OK;
+    captures--;
+    return status;
 }
 
 wf_graph *wf_capture_end(wf_stream *stream) {
     wf_graph *graph = NULL;
     if (!LOCKED(stream, end_capture(stream, &graph)))
         return graph;
-    free(graph);
+    wf_graph_free(graph);
     return NULL;
 }
 
@@ -108,10 +136,9 @@ static wf_status replay(const wf_graph *graph) {
         return wf_error(WF_INVALID, "a graph cannot be launched while its stream is captured");
     wf_status status = own->gpu ? own->gpu->launch_graph(stream, graph->handle) : WF_OK;
     for (const step *s = graph->first; s && !status; s = s->next)
-        status = s->kind == COPY     ? own->copy(stream, s->memory, s->source, s->bytes)
-                 : s->kind == SET    ? own->set(stream, s->memory, s->byte, s->bytes)
-                 : s->kind == LAUNCH ? own->launch(stream, s->source, s->launch)
-                                     : WF_OK;
+        status = s->kind == COPY  ? own->copy(stream, s->memory, s->source, s->bytes)
+                 : s->kind == SET ? own->set(stream, s->memory, s->byte, s->bytes)
+                                  : own->launch(stream, s->source, s->launch);
     return status;
 }
 
@@ -122,13 +149,9 @@ wf_status wf_graph_launch(const wf_graph *graph) {
 void wf_graph_free(wf_graph *graph) {
     if (!graph)
         return;
-    if (graph->driver->gpu)
+    if (graph->handle)
         graph->driver->gpu->free_graph(graph->stream->device, graph->handle);
-    for (step *s = graph->first, *next; s; s = next) {
-        next = s->next;
-        if (s->kind == FREE)
-            graph->driver->free(graph->stream, s->memory);
-        free(s);
-    }
+    free_steps(graph->stream, graph->driver, graph->first);
+    free_steps(graph->stream, graph->driver, graph->kept);
     free(graph);
 }

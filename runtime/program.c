@@ -141,7 +141,10 @@ static void leave(program *p) {
 }
 
 void release_program(program *released) {
+    bool borrowed = released->device->borrowed;
     leave(released);
+    if (any_capture() && !borrowed) // a wait for the whole device would spoil the capture
+        return;
     for (program *p; (p = take_surplus(cache_keeps_memory() ? MOST_IDLE : 0));) {
         if (p->device->driver->finish)
             p->device->driver->finish(p->device);

@@ -26,6 +26,8 @@ static wf_status open_stream(wf_stream *stream) {
         status = own->set(stream, stream->own->counters, 0, zeroed);
     if (!status) // the work to come may go on another handle
         status = own->wait(stream);
+    if (status && stream->own)
+        own->free(stream, stream->own);
     if (status)
         own->close_stream(stream);
     return status;
@@ -91,6 +93,7 @@ void wf_stream_free(wf_stream *stream) {
     *link = stream->next;
     pthread_mutex_unlock(&list_mutex);
     stream->driver->free(stream, stream->own);
+    free_kept(stream);
     stream->driver->close_stream(stream);
     pthread_mutex_destroy(&stream->mutex);
     free(stream->failure);

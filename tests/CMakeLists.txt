@@ -9,7 +9,7 @@ target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}
 target_link_libraries(test_support PUBLIC weft_internal PkgConfig::CHECK)
 
 # Each file is one Check suite. Those in host/ need no device; those in device/ run on each of these.
-set(devices cpu cpu:gfx942 interp cuda)
+set(devices cpu cpu:gfx942 interp cuda hip)
 
 function(add_suite source)
     get_filename_component(name ${source} NAME_WE)
@@ -32,7 +32,7 @@ file(GLOB device_suites CONFIGURE_DEPENDS device/*.c)
 foreach(source ${device_suites})
     add_suite(${source} ${devices})
 endforeach()
-add_suite(runtime/cache.c cpu cuda)
+add_suite(runtime/cache.c cpu cuda hip)
 add_suite(runtime/contexts.c cuda)
 
 if(WEFT_TOOLS)
@@ -47,6 +47,7 @@ set_tests_properties(text_with_decimal_comma PROPERTIES SKIP_RETURN_CODE 77)
 add_library(linted_only OBJECT EXCLUDE_FROM_ALL ../codegen/absent.c package/user.c)
 target_link_libraries(linted_only PRIVATE weft_internal)
 
+add_subdirectory(hip)
 add_subdirectory(headers)
 add_subdirectory(docs)
 if(WEFT_TOOLS)

@@ -143,7 +143,9 @@ START_TEST(tensors_of_every_type_go_through_dlpack) {
         int released = 0;
         assert_ok(wf_tensor_new(stream, type, WF_SHAPE(2, 3), &tensor));
         DLManagedTensor *managed = wf_tensor_to_dlpack(&tensor, count_release, &released);
-        ck_assert_int_eq(managed->dl_tensor.device.device_type, on_gpu() ? kDLCUDA : kDLCPU);
+        ck_assert_int_eq(managed->dl_tensor.device.device_type, on_hip()   ? kDLROCM
+                                                                : on_gpu() ? kDLCUDA
+                                                                           : kDLCPU);
         ck_assert_uint_eq(managed->dl_tensor.dtype.bits, 8 * wf_type_size(type));
         managed->dl_tensor.byte_offset = wf_type_size(type);
         assert_ok(wf_tensor_from_dlpack(managed, &back));

@@ -339,7 +339,7 @@ enum { PERIOD = 251 };
 
 static bool has_time_for_gigabytes(void) {
     return getenv("WEFT_TEST_FULL") &&
-           (strncmp(device->name, "cuda", 4) == 0 || strcmp(device->name, "cpu") == 0);
+           (wf_stream_handle(stream) || strcmp(device->name, "cpu") == 0);
 }
 
 static int byte_at(const wf_tensor *x, int64_t position) {

@@ -6,7 +6,7 @@ string(REPLACE LANGUAGE text output ${blocks})
 add_custom_command(OUTPUT tutorial.c DEPENDS ${page} VERBATIM COMMAND sed -n ${code} ${page} > tutorial.c)
 add_executable(tutorial tutorial.c)
 target_link_libraries(tutorial PRIVATE weft)
-foreach(device cpu interp cuda)
+foreach(device cpu interp cuda hip)
     add_test(NAME tutorial@${device}
              COMMAND ${PROJECT_SOURCE_DIR}/tests/support/on-device ${device} bash -c
                      "diff <(sed -n '${output}' '${page}') <(./tutorial \"$0\" || echo failed)")

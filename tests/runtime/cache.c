@@ -207,8 +207,9 @@ START_TEST(a_kernel_folder_serves_launches_and_names_its_damage) {
     assert_ok(wf_cache_configure(&(wf_cache_options){.folder = "", .no_memory = true}));
     wf_kernel *k = build_root(7);
     // Older PTX serves a newer card.
-    assert_ok(wf_export(
-        wf_stream_handle(stream) ? wf_device_get("sm_70") : wf_stream_device(stream), k, shipped));
+    assert_ok(wf_export(wf_stream_handle(stream) && !on_hip() ? wf_device_get("sm_70")
+                                                              : wf_stream_device(stream),
+                        k, shipped));
     wf_kernel_free(k);
     assert_fails(wf_use_kernel_folder(only_entry(shipped)), WF_INVALID, "Not a directory");
     assert_ok(wf_use_kernel_folder(shipped));

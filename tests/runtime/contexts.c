@@ -1,6 +1,6 @@
 // Weft among other users of the CUDA driver.
 #include "harness.h"
-#include "runtime/cuda/api.h"
+#include "runtime/gpu/api.h"
 
 #include <dlfcn.h>
 
@@ -54,7 +54,7 @@ START_TEST(the_primary_context_is_the_usual_device) {
 
 START_TEST(the_default_streams_can_be_wrapped) {
     void *handles[] = {NULL, (void *)1,
-                       (void *)CUDA_PER_THREAD_STREAM}; // NOLINT(performance-no-int-to-ptr)
+                       (void *)GPU_PER_THREAD_STREAM}; // NOLINT(performance-no-int-to-ptr)
     wf_stream *wrapper = wf_stream_wrap(stream->device, handles[_i]);
     assert_fills(wrapper);
     wf_stream_free(wrapper);
@@ -68,7 +68,7 @@ START_TEST(a_first_call_can_be_captured_in_the_callers_graph) {
     wf_kernel *k = new_kernel("count");
     wf_atomic_add(wf_buffer(k, "x", WF_I32, WF_READ_WRITE), wf_global_id(k), 2);
     void *graph, *runnable;
-    cuda_visit visit = cuda_enter(stream->device->context, false);
+    gpu_visit visit = gpu_enter(stream->device, false);
     ck_assert_int_eq(cuda.capture_begin(stream->handle, STRICTEST), 0);
     wf_stream *wrapper = wf_stream_wrap(stream->device, stream->handle);
     assert_ok(wf_launch(wrapper, k, COUNT, &x));
@@ -79,7 +79,7 @@ START_TEST(a_first_call_can_be_captured_in_the_callers_graph) {
         ck_assert_int_eq(cuda.graph_launch(runnable, stream->handle), 0);
     ck_assert_int_eq(*(int64_t *)read_back(&total), 6 * COUNT);
     cuda.runnable_destroy(runnable);
-    cuda_leave(visit, cuda.graph_destroy(graph));
+    gpu_leave(&visit, cuda.graph_destroy(graph));
     wf_stream_free(wrapper);
 }
 

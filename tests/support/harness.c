@@ -32,6 +32,10 @@ bool on_interpreter(void) {
     return strncmp(device->name, "interp", 6) == 0;
 }
 
+bool on_hip(void) {
+    return strncmp(device->name, "hip", 3) == 0;
+}
+
 void assert_contains_at(const char *text, const char *part, const char *file, int line) {
     ck_assert_msg(text && strstr(text, part), "%s:%d: no '%s' in '%.2000s'", file, line, part,
                   text ? text : "(null)");

@@ -14,6 +14,7 @@ extern const wf_device_info *device;
 
 // The interpreter is a thousand times slower than the rest, so big cases shrink or skip on it.
 bool on_interpreter(void);
+bool on_hip(void);
 
 #define assert_ok(call) ck_assert_msg((call) == WF_OK, "%s", wf_last_error())
 #define assert_contains(text, part) assert_contains_at(text, part, __FILE__, __LINE__)

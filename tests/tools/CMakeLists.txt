@@ -19,7 +19,7 @@ add_command_test(compare ${support}/with-numpy ${here}/compare_table.py)
 add_command_test(ptxas ${here}/assemble-ptx ${PROJECT_SOURCE_DIR})
 
 file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.c)
-foreach(device cpu cuda)
+foreach(device cpu cuda hip)
     set(on_device ${support}/on-device ${device})
     foreach(source ${examples})
         get_filename_component(name ${source} NAME_WE)

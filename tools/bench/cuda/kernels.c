@@ -5,7 +5,7 @@
 #include "io/fail.h"
 #include "io/files.h"
 #include "io/tensors.h"
-#include "runtime/cuda/api.h"
+#include "runtime/gpu/api.h"
 
 #include <math.h>
 
@@ -185,10 +185,11 @@ static wf_status launch(wf_stream *stream, const void *context) {
         return wf_launch_with(stream, c->kernel,
                               (wf_size){t->blocks[0] * t->block[0], t->blocks[1] * t->block[1], 1},
                               arguments, count);
-    return cuda_check(cuda.launch(c->twin, (unsigned)t->blocks[0], (unsigned)t->blocks[1], 1,
-                                  (unsigned)t->block[0], (unsigned)t->block[1], 1, 0,
-                                  wf_stream_handle(stream), (void **)pointers, NULL),
-                      "launch the twin");
+    return gpu_check(&cuda,
+                     cuda.launch(c->twin, (unsigned)t->blocks[0], (unsigned)t->blocks[1], 1,
+                                 (unsigned)t->block[0], (unsigned)t->block[1], 1, 0,
+                                 wf_stream_handle(stream), (void **)pointers, NULL),
+                     "launch the twin");
 }
 
 // Returns the output of one run as floats, for free().
@@ -237,7 +238,7 @@ static void draw(wf_stream *stream, contest *c) {
 
 static bool compete(wf_stream *stream, const trial *t, void *module) {
     contest c = {.trial = t};
-    require(cuda_check(cuda.module_function(&c.twin, module, t->name), "find the twin"));
+    require(gpu_check(&cuda, cuda.module_function(&c.twin, module, t->name), "find the twin"));
     draw(stream, &c);
     float *expected = run_once(stream, &c);
     double times[3] = {time_calls(stream, launch, &c, USUAL_BATCH_TIME)};
@@ -265,8 +266,8 @@ int main(int count, char **arguments) {
     size_t size;
     char *cubin = read_file(arguments[1], MAX_TEXT_BYTES, &size);
     void *module;
-    cuda_enter(stream->device->context, false);
-    require(cuda_check(cuda.module_load(&module, cubin), "load the twins"));
+    gpu_enter(stream->device, false);
+    require(gpu_check(&cuda, cuda.module_load(&module, cubin), "load the twins"));
     free(cubin);
     puts("name\tnvcc\tunchecked\tchecked\tcheck");
     bool right = true;

@@ -2,7 +2,7 @@
 // peers. Usage: CUDA_CACHE_DISABLE=1 bench_latency EMPTY_FOLDER
 #include "bench/clock.h"
 #include "io/fail.h"
-#include "runtime/cuda/api.h"
+#include "runtime/gpu/api.h"
 
 #include <weft/ops.h>
 
@@ -109,9 +109,10 @@ static void time_launches(wf_stream *stream) {
                .indices = zeros(stream, WF_I64, WF_SHAPE(32)),
                .picked = zeros(stream, WF_F32, WF_SHAPE(32, 64))};
     void *module;
-    cuda_enter(stream->device->context, false);
-    require(cuda_check(cuda.module_load(&module, bare_scale), "load the bare kernel"));
-    require(cuda_check(cuda.module_function(&s.function, module, "scale"), "find the bare kernel"));
+    gpu_enter(stream->device, false);
+    require(gpu_check(&cuda, cuda.module_load(&module, bare_scale), "load the bare kernel"));
+    require(gpu_check(&cuda, cuda.module_function(&s.function, module, "scale"),
+                      "find the bare kernel"));
     double times[KINDS][BATCHES];
     for (int batch = 0; batch < BATCHES; batch++)
         for (int kind = 0; kind < KINDS; kind++)
