@@ -86,6 +86,7 @@ struct wf_stream {
     const driver *driver;
     pthread_mutex_t mutex; // recursive, so that an op can hold it over its launches
     void *handle, *own_handle;
+    uint64_t serial;           // that no other stream has had
     uint64_t *mail;            // in host memory that the device can write
     struct stream_memory *own; // in device memory
     size_t scratch_used;
@@ -181,6 +182,7 @@ void note_failure(wf_stream *stream, const program *sender, const char *text);
 wf_stream *new_stream(wf_stream like);
 // Whether any of the device's streams has mail that is not yet read.
 bool any_mail(const wf_device *device);
+bool is_open(uint64_t serial);
 wf_status no_stream(void);
 wf_status unlock(wf_stream *stream, wf_status status);
 

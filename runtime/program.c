@@ -143,7 +143,7 @@ static void leave(program *p) {
 void release_program(program *released) {
     bool borrowed = released->device->borrowed;
     leave(released);
-    if (any_capture() && !borrowed) // a wait for the whole device would spoil the capture
+    if (any_capture() && !borrowed) // on CUDA, a wait for the device would spoil it
         return;
     for (program *p; (p = take_surplus(cache_keeps_memory() ? MOST_IDLE : 0));) {
         if (p->device->driver->finish)

@@ -3,6 +3,7 @@
 
 static pthread_mutex_t list_mutex = PTHREAD_MUTEX_INITIALIZER;
 static wf_stream *streams;
+static uint64_t last_serial;
 
 wf_status no_stream(void) {
     return wf_error(WF_INVALID, "the stream is NULL");
@@ -46,6 +47,7 @@ wf_stream *new_stream(wf_stream like) {
         return NULL;
     }
     pthread_mutex_lock(&list_mutex);
+    stream->serial = ++last_serial;
     stream->next = streams;
     streams = stream;
     pthread_mutex_unlock(&list_mutex);
@@ -108,6 +110,15 @@ bool any_mail(const wf_device *device) {
         found |= stream->device == device && has_mail(stream);
     pthread_mutex_unlock(&list_mutex);
     return found;
+}
+
+bool is_open(uint64_t serial) {
+    pthread_mutex_lock(&list_mutex);
+    const wf_stream *stream = streams;
+    while (stream && stream->serial != serial)
+        stream = stream->next;
+    pthread_mutex_unlock(&list_mutex);
+    return stream;
 }
 
 wf_device *wf_stream_device(const wf_stream *stream) {

@@ -9,10 +9,10 @@
 // the kernels that ran on it before you destroy the context.
 WF_API wf_device *wf_device_from_context(void *context);
 
-// A stream whose work goes on a CUstream of yours, where NULL is the default stream. Make it once
-// and keep it: it holds a few megabytes. wf_stream_free leaves your stream alive.
+// A stream whose work goes on a CUstream or hipStream_t of yours, where NULL is the default stream.
+// Make it once and keep it: it holds a few megabytes. wf_stream_free leaves your stream alive.
 WF_API wf_stream *wf_stream_wrap(wf_device *device, void *handle);
-// The CUstream under a stream; NULL on the host.
+// The CUstream or hipStream_t under a stream; NULL on the host.
 WF_API void *wf_stream_handle(const wf_stream *stream);
 
 // Gives scratch memory in stream order: aligned to 256 bytes, or NULL if there is none.
@@ -47,8 +47,8 @@ WF_API wf_status wf_stream_follow(wf_stream *stream, const wf_event *event);
 WF_API wf_status wf_event_seconds(const wf_event *start, const wf_event *end, double *seconds);
 
 // Graphs record a stream's work, to replay it with one call. Any launch or op can also be captured
-// in a CUDA graph of your own. Either way the streams, kernels and memory that it uses must outlive
-// the graph, and messages from its kernels come at the next wf_wait of the recorded stream.
+// in a CUDA or HIP graph of your own. Either way the streams, kernels and memory that it uses must
+// outlive the graph, and messages from its kernels come at the next wf_wait of the recorded stream.
 
 typedef struct wf_graph wf_graph;
 
@@ -57,7 +57,7 @@ WF_API wf_status wf_capture_begin(wf_stream *stream);
 WF_API wf_graph *wf_capture_end(wf_stream *stream);
 // Runs the work on the stream that recorded it, with the same addresses and numbers.
 WF_API wf_status wf_graph_launch(const wf_graph *graph);
-// Safe while it runs. NULL is ignored.
+// Safe while it runs; on HIP it waits for the device. NULL is ignored.
 WF_API void wf_graph_free(wf_graph *graph);
 
 // DLPack

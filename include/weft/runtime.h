@@ -17,13 +17,14 @@ typedef struct wf_device_info {
     int threads_per_core; // resident at once
     int warp_size;
     size_t shared_bytes; // the most that one block can have
-    size_t cache_bytes;  // of the last level
+    size_t cache_bytes;  // of the last level, or L2 on a GPU
     size_t memory_bytes;
 } wf_device_info;
 
 // The device of that name, or NULL:
 //   NULL                 the first GPU, else the CPU
 //   "cuda", "cuda:1"     an NVIDIA GPU
+//   "hip", "hip:1"       an AMD GPU
 //   "cpu"                all cores of the host
 //   "interp"             the interpreter: slow, but it names races and reads of unset memory
 //   "cpu:gfx942", "interp:sm_90"    those two, with the warp size and limits of a GPU

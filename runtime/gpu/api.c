@@ -42,9 +42,10 @@ static wf_status make_pool(wf_device *device) {
 wf_status gpu_describe(gpu_api *api, wf_device *device, int ordinal, void *context) {
     if (gpu_start(api))
         return WF_UNSUPPORTED;
-    if ((api->devices && ordinal >= api->devices) || api->device_get(&device->ordinal, ordinal))
+    if ((api->devices && ordinal >= api->devices) ||
+        gpu_failed(api, api->device_get(&device->ordinal, ordinal)))
         return wf_error(WF_UNSUPPORTED, "there is no %s device %d", api->title, ordinal);
-    api->device_name(device->product, sizeof device->product, device->ordinal);
+    gpu_failed(api, api->device_name(device->product, sizeof device->product, device->ordinal));
     device->api = api;
     device->driver = &vendor_driver;
     device->context = context;

@@ -16,8 +16,8 @@ typedef struct gpu_visit {
 struct gpu_api {
     const char *title, *kind; // "CUDA" in messages, "cuda" in the names of devices
     int dlpack_device;
-    unsigned host_flags;     // for memory that kernels write and the host reads
-    bool graphs_need_a_wait; // before they are destroyed
+    unsigned host_flags; // for memory that kernels write and the host reads
+    bool frees_at_once;  // a graph though it is running, and a stream though an event points to it
 
     // Loads the library, or leaves the reason in `absence`. It is run once.
     void (*start)(void);
@@ -29,10 +29,10 @@ struct gpu_api {
     wf_status (*describe)(wf_device *device);
     const char *(*explain)(int result);
     void (*enter)(const wf_device *device, gpu_visit *visit);
-    void (*restore)(const gpu_visit *visit);
+    int (*restore)(const gpu_visit *visit);
     wf_status (*assemble)(program *p); // may be NULL
 
-    // Those of the other vendor are NULL, but for `copy`.
+    // Those of the other vendor are NULL, but for `copy` and `device_wait`.
 #define F(field, symbol, ...) int (*field)(__VA_ARGS__);
 #define TWIN(field, cuda_symbol, ...) F(field, __VA_ARGS__)
     TWIN_CALLS(TWIN)
@@ -61,6 +61,13 @@ static inline wf_status gpu_check(const gpu_api *api, int result, const char *do
     return result ? gpu_error(api, result, doing) : WF_OK;
 }
 
+// HIP keeps a thread's last error, and the caller would take ours for one of its own.
+static inline bool gpu_failed(const gpu_api *api, int result) {
+    if (result && api->forget_error)
+        api->forget_error();
+    return result;
+}
+
 // Makes a device current. A visit that is `aside` may also load, allocate and wait without
 // spoiling a graph that some thread is capturing.
 static inline gpu_visit gpu_enter(const wf_device *device, bool aside) {
@@ -75,10 +82,8 @@ static inline int gpu_leave(gpu_visit *visit, int result) {
     if (visit->relaxed)
         visit->api->capture_mode(&visit->capture_mode);
     if (visit->switched)
-        visit->api->restore(visit);
-    // HIP keeps a thread's last error, and the caller would take ours for one of its own.
-    if (result && visit->api->forget_error)
-        visit->api->forget_error();
+        gpu_failed(visit->api, visit->api->restore(visit));
+    gpu_failed(visit->api, result | visit->failure);
     return result;
 }
 

@@ -15,7 +15,6 @@
     F(device_attribute, cuDeviceGetAttribute, hipDeviceGetAttribute, \
                         int *value, int attribute, int device) \
     F(device_memory,    cuDeviceTotalMem_v2, hipDeviceTotalMem, size_t *bytes, int device) \
-    F(device_wait,      cuCtxSynchronize, hipDeviceSynchronize, void) \
     F(memory_left,      cuMemGetInfo_v2, hipMemGetInfo, size_t *free_bytes, size_t *total_bytes) \
     F(stream_create,    cuStreamCreate, hipStreamCreateWithFlags, void **stream, unsigned flags) \
     F(stream_destroy,   cuStreamDestroy_v2, hipStreamDestroy, void *stream) \
@@ -72,6 +71,7 @@
     F(context_pop,      cuCtxPopCurrent_v2, void **context) \
     F(context_device,   cuCtxGetDevice, int *device) \
     F(context_id,       cuCtxGetId, void *context, unsigned long long *id) \
+    F(device_wait,      cuCtxSynchronize, void) \
     F(copy,             cuMemcpyAsync, void *to, const void *from, size_t bytes, void *stream) \
     F(link_create,      cuLinkCreate_v2, unsigned count, int *options, void **values, void **link) \
     F(link_add,         cuLinkAddData_v2, void *link, int type, void *data, size_t size, \
@@ -84,6 +84,7 @@
     F(device_count,     hipGetDeviceCount, int *count) \
     F(device_current,   hipGetDevice, int *device) \
     F(device_select,    hipSetDevice, int device) \
+    F(synchronize,      hipDeviceSynchronize, void) \
     F(forget_error,     hipGetLastError, void) \
     F(plain_allocate,   hipMalloc, void **memory, size_t bytes) \
     F(plain_free,       hipFree, void *memory) \
@@ -102,7 +103,6 @@ enum {
     GPU_NOT_READY = 600,
     GPU_NON_BLOCKING_STREAM = 1,
     GPU_PER_THREAD_STREAM = 2, // as a handle
-    GPU_UNTIMED_EVENT = 2,
     GPU_RELAXED_CAPTURE = 2,
     GPU_AUTO_FREE_ON_LAUNCH = 1,
     GPU_HOST_PORTABLE_AND_MAPPED = 3,

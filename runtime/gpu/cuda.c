@@ -29,9 +29,9 @@ static void enter(const wf_device *device, gpu_visit *visit) {
     visit->switched = !visit->failure;
 }
 
-static void restore(const gpu_visit *visit) {
+static int restore(const gpu_visit *visit) {
     (void)visit;
-    cuda.context_pop(&(void *){NULL});
+    return cuda.context_pop(&(void *){NULL});
 }
 
 static int attribute(const wf_device *device, int which) {

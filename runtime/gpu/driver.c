@@ -13,11 +13,6 @@
     gpu_visit visit = gpu_enter(device, true); \
     gpu_leave(&visit, call)
 
-typedef struct gpu_graph {
-    void *runnable;
-    void *finished; // an event after the latest launch, if graphs need a wait
-} gpu_graph;
-
 static size_t free_bytes(wf_device *device) {
     size_t left = 0, total = 0;
     gpu_visit visit = gpu_enter(device, true);
@@ -40,9 +35,9 @@ static wf_status create_stream(wf_stream *stream) {
 }
 
 static wf_status open_stream(wf_stream *stream) {
-    void *mail;
+    void *mail = NULL;
     size_t bytes = IR_MAIL_WORDS * sizeof *stream->mail;
-    if (pin(stream->device, bytes, &mail))
+    if (pin(stream->device, bytes, &mail) || !mail)
         return wf_last_status();
     stream->mail = memset(mail, 0, bytes);
     wf_status status = create_stream(stream);
@@ -201,56 +196,33 @@ static wf_status begin_capture(wf_stream *stream) {
                    api->capture_begin(stream->handle, GPU_RELAXED_CAPTURE));
 }
 
-static int end_and_prepare(const wf_stream *stream, gpu_graph *made) {
+static int end_and_prepare(const wf_stream *stream, void **runnable) {
     const gpu_api *api = stream->device->api;
     void *graph = NULL;
     int result = api->capture_end(stream->handle, &graph);
     if (!result)
-        result = api->graph_prepare(&made->runnable, graph,
+        result = api->graph_prepare(runnable, graph,
                                     stream->device->pooled ? GPU_AUTO_FREE_ON_LAUNCH : 0);
     if (graph)
         api->graph_destroy(graph);
-    if (!result && api->graphs_need_a_wait &&
-        (result = api->event_create(&made->finished, GPU_UNTIMED_EVENT)))
-        api->runnable_destroy(made->runnable);
     return result;
 }
 
-static int destroy_graph(const gpu_api *api, const gpu_graph *graph) {
-    if (graph->finished) {
-        api->event_wait(graph->finished);
-        api->event_destroy(graph->finished);
-    }
-    return api->runnable_destroy(graph->runnable);
-}
-
-// The capture must end, whatever else fails.
+// The capture must end, even if the device cannot be made current.
 static wf_status end_capture(wf_stream *stream, void **graph) {
-    gpu_graph made = {0};
     gpu_visit visit = gpu_enter(stream->device, true);
-    int result = end_and_prepare(stream, &made);
-    if (!result && (*graph = malloc(sizeof made))) {
-        *(gpu_graph *)*graph = made;
-    } else if (!result) {
-        destroy_graph(visit.api, &made);
-        result = GPU_OUT_OF_MEMORY;
-    }
-    return gpu_check(visit.api, gpu_leave(&visit, result), "end a capture");
-}
-
-static int launch_and_mark(const gpu_api *api, const gpu_graph *graph, void *stream) {
-    int result = api->graph_launch(graph->runnable, stream);
-    return result || !graph->finished ? result : api->event_record(graph->finished, stream);
+    return gpu_check(visit.api, gpu_leave(&visit, end_and_prepare(stream, graph)), "end a capture");
 }
 
 static wf_status launch_graph(wf_stream *stream, void *graph) {
     RETURN_CHECKED(stream->device, false, "launch a graph",
-                   launch_and_mark(api, graph, stream->handle));
+                   api->graph_launch(graph, stream->handle));
 }
 
 static void free_graph(wf_device *device, void *graph) {
-    JUST_CALL(device, destroy_graph(api, graph));
-    free(graph);
+    if (device->api->frees_at_once)
+        finish(device);
+    JUST_CALL(device, api->runnable_destroy(graph));
 }
 
 static const gpu_driver vendor_gpu = {assemble,       is_capturing, free_bytes,  pin,

@@ -9,18 +9,22 @@ static const char *(*error_string)(int result);
 static int (*get_properties)(void *properties, int device);
 static size_t architecture_at;
 
-// A copy that the program already has comes first, since only that one knows its streams.
+// A copy that the program already has comes first, since only that one knows its streams. Then the
+// newest does, as a distribution's old one may stand beside a ROCm that is off the library path.
 static void *open_library(void) {
     static const char *const names[] = {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5",
-                                        "libamdhip64.so"};
-    void *library = NULL;
-    for (int pass = 0; pass < 2; pass++)
-        for (size_t i = 0; i < sizeof names / sizeof *names && !library; i++)
-            library = dlopen(names[i], pass ? RTLD_NOW : RTLD_NOW | RTLD_NOLOAD);
+                                        "libamdhip64.so", NULL};
     const char *root = secure_getenv("ROCM_PATH");
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/lib/libamdhip64.so", root && *root ? root : "/opt/rocm");
-    return library ? library : dlopen(path, RTLD_NOW);
+    void *library = NULL;
+    for (const char *const *name = names; *name && !library; name++)
+        library = dlopen(*name, RTLD_NOW | RTLD_NOLOAD);
+    for (const char *const *name = names; *name && !library; name++) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%s/lib/%s", root && *root ? root : "/opt/rocm", *name);
+        library = dlopen(*name, RTLD_NOW);
+        library = library ? library : dlopen(path, RTLD_NOW);
+    }
+    return library;
 }
 
 // ROCm 6 laid the properties out anew, under a new symbol.
@@ -45,10 +49,8 @@ static void start(void) {
     int result = hip.init(0);
     if (!result)
         result = hip.device_count(&hip.devices);
-    if (result) {
+    if (gpu_failed(&hip, result))
         snprintf(hip.absence, sizeof hip.absence, "%s", error_string(result));
-        hip.forget_error();
-    }
 }
 
 static const char *explain(int result) {
@@ -63,12 +65,20 @@ static void enter(const wf_device *device, gpu_visit *visit) {
     visit->switched = !visit->failure;
 }
 
-static void restore(const gpu_visit *visit) {
-    hip.device_select(visit->previous_device);
+static int restore(const gpu_visit *visit) {
+    return hip.device_select(visit->previous_device);
 }
 
 static int copy(void *to, const void *from, size_t bytes, void *stream) {
     return hip.copy_of_kind(to, from, bytes, HIP_COPY_BY_ADDRESS, stream);
+}
+
+// hipDeviceSynchronize spoils every capture in the process, whatever its mode. A free waits for the
+// device just as well, and spoils none.
+static int device_wait(void) {
+    void *memory;
+    return gpu_failed(&hip, hip.plain_allocate(&memory, 1)) ? hip.synchronize()
+                                                            : hip.plain_free(memory);
 }
 
 // Code for one AMD architecture runs on no other.
@@ -95,11 +105,10 @@ static wf_status describe(wf_device *device) {
         result = hip.device_attribute(&values[wanted[i]], wanted[i], device->ordinal);
     if (!result)
         result = hip.device_memory(&memory_bytes, device->ordinal);
-    // Pools are off before ROCm 6.2, and the oldest releases may not know the question.
-    if (result || hip.device_attribute(&values[HIP_HAS_POOLS], HIP_HAS_POOLS, device->ordinal))
-        hip.forget_error();
-    if (result)
+    if (gpu_failed(&hip, result))
         return gpu_error(&hip, result, "describe the device");
+    // Pools are off before ROCm 6.2, and the oldest releases may not know the question.
+    gpu_failed(&hip, hip.device_attribute(&values[HIP_HAS_POOLS], HIP_HAS_POOLS, device->ordinal));
     char *name = properties + architecture_at;
     name[strcspn(name, ":")] = '\0'; // Weft's code serves either setting of sramecc and xnack
     const target *t = choose_target(device, name, values[HIP_WARP_SIZE]);
@@ -124,7 +133,7 @@ gpu_api hip = {
     .kind = "hip",
     .dlpack_device = kDLROCM,
     .host_flags = GPU_HOST_PORTABLE_AND_MAPPED | HIP_HOST_COHERENT,
-    .graphs_need_a_wait = true,
+    .frees_at_once = true,
     .start = start,
     .started = PTHREAD_ONCE_INIT,
     .describe = describe,
@@ -132,4 +141,5 @@ gpu_api hip = {
     .enter = enter,
     .restore = restore,
     .copy = copy,
+    .device_wait = device_wait,
 };
