@@ -2,7 +2,6 @@
 #include "harness.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <glob.h>
 #include <signal.h>
 #include <stdio.h>
@@ -13,11 +12,6 @@
 #include <unistd.h>
 
 static char root[64], folder[96];
-
-static int remove_one(const char *path, const struct stat *facts, int kind, struct FTW *walk) {
-    (void)facts, (void)kind, (void)walk;
-    return remove(path);
-}
 
 static void use_disk(size_t bytes) {
     assert_ok(wf_cache_configure(
@@ -33,7 +27,7 @@ static void make_root(void) {
 
 static void remove_root(void) {
     wf_cache_configure(NULL);
-    nftw(root, remove_one, 8, FTW_DEPTH | FTW_PHYS);
+    remove_tree(root);
 }
 
 static wf_kernel *build_root(int amount) {

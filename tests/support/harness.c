@@ -1,5 +1,6 @@
 #include "harness.h"
 
+#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -77,6 +78,15 @@ void *read_back(const wf_tensor *tensor) {
     void *host = host_memory((size_t)wf_tensor_count(tensor) * wf_type_size(tensor->type));
     assert_ok(wf_tensor_read(stream, tensor, host));
     return host;
+}
+
+static int remove_one(const char *path, const struct stat *facts, int kind, struct FTW *walk) {
+    (void)facts, (void)kind, (void)walk;
+    return remove(path);
+}
+
+void remove_tree(const char *path) {
+    nftw(path, remove_one, 8, FTW_DEPTH | FTW_PHYS);
 }
 
 void seed_random(uint64_t seed) {

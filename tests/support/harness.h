@@ -34,6 +34,8 @@ wf_tensor device_tensor(wf_type type, int rank, const int64_t *shape, const void
 // Waits, and fails the test if the wait does.
 void *read_back(const wf_tensor *tensor);
 
+void remove_tree(const char *path);
+
 // Each test starts from the same seed.
 void seed_random(uint64_t seed);
 uint64_t random_bits(void);

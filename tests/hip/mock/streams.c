@@ -112,14 +112,14 @@ hipError_t hipStreamSynchronize(hipStream_t stream) {
 hipError_t hipDeviceSynchronize(void) {
     ENTER();
     for (const object *o = objects; o; o = o->next)
-        REQUIRE(!o->graph);
+        REQUIRE(!o->graph || mock.failed);
     wait_for_device(current_device);
     return hipSuccess;
 }
 
 hipError_t hipEventCreateWithFlags(hipEvent_t *event, unsigned flags) {
     ENTER();
-    REQUIRE(flags == hipEventDefault || flags == hipEventDisableTiming);
+    REQUIRE(flags == hipEventDefault);
     *event = new_object(EVENT)->handle;
     return hipSuccess;
 }
@@ -143,11 +143,11 @@ static void wait_for_event(const object *event) {
         event->stream->awaited = event->queued;
 }
 
-// An event is done from the second time that it is asked.
+// An event is done from the second time that it is asked. HIP reads its stream, which must exist.
 hipError_t hipEventQuery(hipEvent_t event) {
     ENTER();
     const object *found = find(EVENT, event);
-    REQUIRE(found && captures_allow_it());
+    REQUIRE(found && found->stream && captures_allow_it());
     bool running = is_running(found);
     wait_for_event(found);
     return running ? fail(hipErrorNotReady) : hipSuccess;
@@ -155,8 +155,9 @@ hipError_t hipEventQuery(hipEvent_t event) {
 
 hipError_t hipEventSynchronize(hipEvent_t event) {
     ENTER();
-    REQUIRE(find(EVENT, event) && captures_allow_it());
-    wait_for_event(find(EVENT, event));
+    const object *found = find(EVENT, event);
+    REQUIRE(found && found->stream && captures_allow_it());
+    wait_for_event(found);
     return hipSuccess;
 }
 
