@@ -30,8 +30,10 @@ static bool add_slot(calling_rules *rules, ir_slot slot) {
     return position < MAX_SLOTS;
 }
 
-static bool gather_slots(const ir_kernel *k, calling_rules *rules) {
-    bool fit = true;
+static bool gather_slots(const lowering *l) {
+    const ir_kernel *k = l->k;
+    calling_rules *rules = l->rules;
+    bool fit = !takes_first_block(l) || add_slot(rules, FIRST_BLOCK_SLOT);
     for (ir_value v = 1; v < k->count; v++)
         for (int i = 0; i < ir_at(k, v)->count && !ir_has_slot(k, v); i++)
             if (ir_has_slot(k, ir_operand(k, v, i)))
@@ -161,10 +163,10 @@ wf_status lower_kernel(lowering *l, const ir_kernel *k, int position) {
         return status;
     *l->rules = rules_for(k);
     name_symbol(l->rules->symbol, k->name, position);
-    if (!gather_slots(k, l->rules))
+    l->k = k;
+    if (!gather_slots(l))
         return wf_error(WF_UNSUPPORTED, "kernel '%s' takes more than %d numbers from its launch",
                         k->name, MAX_SLOTS);
-    l->k = k;
     l->first_changing_access = find_changing_access(k);
     l->values = (value *)calloc(k->count, sizeof(value));
     if (!l->values)

@@ -67,6 +67,11 @@ wf_status status_of(LLVMErrorRef error);
 wf_status lower_kernel(lowering *l, const ir_kernel *k, int position);
 // The function's argument for a slot, and the ones that follow the slots on the host.
 value slot_argument(const lowering *l, ir_slot slot);
+// AMD's dispatch counts threads in 32 bits, so a launch with a wide index may take several.
+static inline bool takes_first_block(const lowering *l) {
+    return l->target->family == AMDGPU_FAMILY && l->k->settings.index == WF_I64;
+}
+#define FIRST_BLOCK_SLOT ((ir_slot){.kind = IR_SLOT_FIRST_BLOCK, .source = WF_I64, .type = WF_I64})
 enum { HOST_BLOCK_IDS, HOST_SHARED = 3, HOST_ARGUMENTS };
 value host_argument(const lowering *l, unsigned which);
 

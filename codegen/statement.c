@@ -162,7 +162,10 @@ static value block_id(lowering *l, uint64_t axis) {
                                        type_for(l, settings->index), "");
     int64_t limit =
         settings->index == WF_I32 ? IR_MAX_NARROW / settings->block[axis] + 2 : INT32_MAX;
-    return read_id(l, l->backend->block_id, axis, limit);
+    value id = read_id(l, l->backend->block_id, axis, limit);
+    return axis == 0 && takes_first_block(l)
+               ? LLVMBuildNSWAdd(l->builder, id, slot_argument(l, FIRST_BLOCK_SLOT), "")
+               : id;
 }
 
 // outer * the block's size on `axis` + the thread's id there

@@ -38,6 +38,7 @@ static uint64_t given(const ir_launch *launch, ir_slot slot) {
     case IR_SLOT_ORIGIN: return (uint64_t)argument->origin;
     case IR_SLOT_SIZE: return (uint64_t)launch->size[slot.axis];
     case IR_SLOT_BLOCKS: return (uint64_t)launch->blocks[slot.axis];
+    case IR_SLOT_FIRST_BLOCK: return 0; // until the driver says otherwise
     case IR_SLOT_MAILBOX: return launch->mailbox[slot.axis];
     default: return argument->address;
     }

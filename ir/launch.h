@@ -42,6 +42,7 @@ typedef enum ir_slot_kind {
     IR_SLOT_SIZE,
     IR_SLOT_BLOCKS,
     IR_SLOT_MAILBOX,
+    IR_SLOT_FIRST_BLOCK, // of this dispatch, where a launch takes several
 } ir_slot_kind;
 
 enum { IR_SLOT_ITSELF, IR_SLOT_MAGIC, IR_SLOT_SHIFT };

@@ -154,18 +154,12 @@ static wf_status bind(binder *b, wf_size size, const wf_argument *arguments, int
     return status;
 }
 
-// On the first axis. AMD's dispatch counts threads, in 32 bits.
-static int64_t most_blocks(const wf_device *device, int32_t block) {
-    return device->target.family == AMDGPU_FAMILY && block > 1 ? UINT32_MAX / (uint32_t)block
-                                                               : INT32_MAX;
-}
-
 // Fills in what only the compiled program can tell: its blocks, and where dynamic arrays start.
 static wf_status lay_out(binder *b, const calling_rules *rules) {
     ir_launch *launch = &b->launch;
     for (int axis = 0; axis < 3; axis++) {
         int64_t each = (int64_t)rules->block[axis] * (axis ? 1 : rules->items),
-                most = axis ? UINT16_MAX : most_blocks(b->stream->device, rules->block[0]);
+                most = axis ? UINT16_MAX : INT32_MAX;
         launch->blocks[axis] =
             each > 1 ? (launch->size[axis] + each - 1) / each : launch->size[axis];
         if (launch->blocks[axis] > most)

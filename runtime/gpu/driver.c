@@ -107,6 +107,16 @@ static wf_status set(wf_stream *stream, void *memory, int byte, size_t bytes) {
                    api->set(memory, (unsigned char)byte, bytes, stream->handle));
 }
 
+static wf_status dispatch(wf_stream *stream, const program *p, const ir_launch *given,
+                          int64_t blocks, void **arguments) {
+    const int32_t *block = p->compiled.rules.block;
+    RETURN_CHECKED(stream->device, false, "launch a kernel",
+                   api->launch(p->function, (unsigned)blocks, (unsigned)given->blocks[1],
+                               (unsigned)given->blocks[2], (unsigned)block[0], (unsigned)block[1],
+                               (unsigned)block[2], (unsigned)given->shared_bytes, stream->handle,
+                               arguments, NULL));
+}
+
 static wf_status launch(wf_stream *stream, const program *p, const ir_launch *given) {
     const calling_rules *rules = &p->compiled.rules;
     uint64_t slots[MAX_SLOTS];
@@ -115,11 +125,16 @@ static wf_status launch(wf_stream *stream, const program *p, const ir_launch *gi
         slots[i] = ir_slot_value(given, rules->slots[i]);
         arguments[i] = &slots[i]; // a narrower argument is the slot's low bytes
     }
-    RETURN_CHECKED(stream->device, false, "launch a kernel",
-                   api->launch(p->function, (unsigned)given->blocks[0], (unsigned)given->blocks[1],
-                               (unsigned)given->blocks[2], (unsigned)rules->block[0],
-                               (unsigned)rules->block[1], (unsigned)rules->block[2],
-                               (unsigned)given->shared_bytes, stream->handle, arguments, NULL));
+    if (!rules->slot_count || rules->slots[0].kind != IR_SLOT_FIRST_BLOCK)
+        return dispatch(stream, p, given, given->blocks[0], arguments);
+    wf_status status = WF_OK;
+    for (int64_t first = 0, most = UINT32_MAX / (uint32_t)rules->block[0];
+         !status && first < given->blocks[0]; first += most) {
+        slots[0] = (uint64_t)first;
+        status =
+            dispatch(stream, p, given, (int64_t)lesser(given->blocks[0] - first, most), arguments);
+    }
+    return status;
 }
 
 static wf_status assemble(program *p) {

@@ -45,3 +45,13 @@ foreach(release 5 7)
 endforeach()
 
 add_suite(hip_library.c)
+
+# It is the compiler's output that counts here, which sanitizers would only slow.
+if(WEFT_TOOLS AND NOT WEFT_SANITIZE)
+    add_executable(test_hip_ops ops.c)
+    target_link_libraries(test_hip_ops PRIVATE test_support weft_tools hip_mock_7 hip_headers)
+    foreach(target gfx90a gfx942 gfx950 gfx1100 gfx1201)
+        add_test(NAME hip_ops_${target} COMMAND test_hip_ops hip)
+        set_tests_properties(hip_ops_${target} PROPERTIES ENVIRONMENT WEFT_MOCK_HIP_ARCH=${target})
+    endforeach()
+endif()

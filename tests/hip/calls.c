@@ -138,14 +138,18 @@ START_TEST(a_launch_passes_arguments_of_each_width_and_all_the_lds) {
     wf_stream_free(s);
 }
 
-START_TEST(an_axis_has_fewer_than_2_to_the_32_threads) {
+START_TEST(a_launch_of_2_to_the_32_threads_is_cut_up) {
     wf_kernel *k = build_fill();
     wf_kernel_set_block(k, 256, 1, 1);
     wf_argument none = wf_memory(NULL, 0);
     int64_t most = ((int64_t)1 << 32) - 256;
     assert_ok(wf_launch(on, k, most, none));
     ck_assert_uint_eq(seen.grid[0], (1 << 24) - 1);
-    assert_fails(wf_launch(on, k, most + 1, none), WF_UNSUPPORTED, "the limit is 16777215");
+    int launches = mock.launches;
+    assert_ok(wf_launch(on, k, 2 * most + 257, none));
+    ck_assert_int_eq(mock.launches, launches + 3);
+    ck_assert_uint_eq(seen.grid[0], 2);
+    assert_passed((int64_t){2 * most / 256});
     assert_fails(wf_launch_3d(on, k, 1, 65536, 1, none), WF_UNSUPPORTED, "the limit is 65535");
     wf_kernel_free(k);
 }
@@ -261,7 +265,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_card_describes_itself, 0, 5);
     tcase_add_test(tests, an_unknown_card_is_refused_and_hides_no_other);
     tcase_add_loop_test(tests, a_launch_passes_arguments_of_each_width_and_all_the_lds, 0, 5);
-    tcase_add_test(tests, an_axis_has_fewer_than_2_to_the_32_threads);
+    tcase_add_test(tests, a_launch_of_2_to_the_32_threads_is_cut_up);
     tcase_add_test(tests, memory_that_is_short_is_an_error);
     tcase_add_test(tests, a_graph_keeps_its_scratch_and_is_freed_after_its_work);
     tcase_add_test(tests, the_callers_strictest_capture_is_not_spoiled);

@@ -80,7 +80,7 @@ static wf_kernel *build_grouped(const void *bytes) {
         ops_kernel(key->of_carries ? "update_by_carries" : "update_by_runs", OPS_THREADS);
     wf_kernel_set_blocks_per_core(k, pace_of(key).blocks_per_core);
     grouped g = {.r = {k, &key->update, OPS_THREADS, pace_of(key).batch, key->of_carries,
-                       key->inlined, rows_of, sources_of, store_carry}};
+                       key->inlined, rows_of, sources_of, .carry = store_carry}};
     runs *r = &g.r;
     runs_declare(r, key->lanes);
     g.rows = wf_buffer(k, "rows", key->word, WF_READ);
