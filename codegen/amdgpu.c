@@ -76,11 +76,14 @@ static value shuffle_fixed(lowering *l, value word, int lane, bool by_xor) {
         return call_intrinsic(l, "llvm.amdgcn.readlane", type,
                               ARGUMENTS(word, constant_i32(l, lane)));
     value every = constant_i32(l, 15); // row and bank
+    // With bound control, LLVM folds the move into its user. For RDNA, LLVM 22 does so even where
+    // the user has 64-bit operands, and emits an instruction that does not exist.
+    value bound_control = constant_bits(l, int_type(l, 1), l->target->warp_size == 64);
     if (dpp_control(l->target, lane))
         return call_intrinsic(l, "llvm.amdgcn.update.dpp", type,
                               ARGUMENTS(LLVMGetPoison(type), word,
                                         constant_i32(l, dpp_control(l->target, lane)), every, every,
-                                        constant_bits(l, int_type(l, 1), 1)));
+                                        bound_control));
     return lane < 32 ? call_intrinsic(l, "llvm.amdgcn.ds.swizzle", NULL,
                                       ARGUMENTS(word, constant_i32(l, lane << 10 | 31)))
                      : NULL;

@@ -29,6 +29,9 @@ BODY(fast_div,   KEEP(wf_fast(wf_div(3, x))))
 BODY(match,      KEEP(wf_cast(wf_match(x), wf_type_of(x))))
 BODY(butterfly,  KEEP(wf_shuffle_xor(x, 4)))
 BODY(neighbour,  KEEP(wf_shuffle_xor(x, 1)))
+BODY(shift_by,   KEEP(wf_shl(x, wf_and(wf_cast(wf_shuffle_xor(i, 1), WF_U64), 63))))
+BODY(scale_by,   KEEP(wf_add(wf_mul(wf_shuffle_xor(x, 1), x), 5)))
+BODY(widened,    KEEP(wf_cast(wf_add(wf_cast(wf_shuffle_xor(x, 1), WF_F64), 0.1), wf_type_of(x))))
 BODY(total,      KEEP(wf_warp_reduce(WF_SUM, x)))
 BODY(meet,       wf_store(memory, i, x); wf_barrier(wf_kernel_of(x)); KEEP(wf_load(memory, 0)))
 BODY(narrow,     KEEP(wf_cast(wf_mul(wf_cast(x, WF_F32), 0.1), WF_F16)))
@@ -102,6 +105,11 @@ static const struct {
     {"gfx950",  "f32",    total,    0,               "row_ror:8", NULL},
     {"gfx1100", "f32",    total,    0,               "row_xmask:4", "bpermute"},
     {"gfx1201", "f32",    total,    0,               "v_readlane_b32", "bpermute"},
+    {"gfx1100", "u64",    shift_by, 0,               "v_lshlrev_b64 ", "e64_dpp"},
+    {"gfx1201", "u64",    shift_by, 0,               "v_mov_b32_dpp", "b64_dpp"},
+    {"gfx1201", "u32",    scale_by, 0,               "v_mov_b32_dpp", "e64_dpp"},
+    {"gfx1201", "f32",    widened,  0,               "v_mov_b32_dpp", "f64_f32_dpp"},
+    {"gfx942",  "f32",    widened,  0,               "v_mov_b32_dpp", "f64_f32_dpp"},
     {"gfx1100", "f32",    meet,     0,               "buffer_gl0_inv", NULL},
     {"gfx942",  "f32",    power,    0,               "v_exp_f32", "v_rcp"},
 };
