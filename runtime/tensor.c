@@ -94,10 +94,11 @@ wf_status wf_tensor_check(const wf_stream *stream, const wf_tensor *tensor, cons
     if ((uintptr_t)tensor->data & (wf_type_size(tensor->type) - 1))
         return wf_error(WF_INVALID, "%s: its data is not aligned for %s", argument,
                         wf_type_name(tensor->type));
-    // The devices that run on the host have no context, and share its memory.
-    if (tensor->device && !stream->observe && tensor->device->context != stream->device->context)
-        return wf_error(WF_INVALID, "%s is on %s, but the stream is on %s", argument,
-                        tensor->device->name, stream->device->name);
+    // Only the devices that run on the host share their memory.
+    const wf_device *home = tensor->device;
+    if (home && home != stream->device && (home->api || stream->device->api) && !stream->observe)
+        return wf_error(WF_INVALID, "%s is on %s, but the stream is on %s", argument, home->name,
+                        stream->device->name);
     return WF_OK;
 }
 

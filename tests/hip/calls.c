@@ -154,6 +154,20 @@ START_TEST(a_launch_of_2_to_the_32_threads_is_cut_up) {
     wf_kernel_free(k);
 }
 
+START_TEST(a_tensor_is_refused_away_from_its_card) {
+    wf_tensor x;
+    assert_ok(wf_tensor_new(on, WF_I32, WF_SHAPE(1), &x));
+    assert_ok(wf_tensor_check(on, &x, "x"));
+    const char *name = _i ? "cpu" : "hip:2";
+    wf_stream *other = wf_stream_new(wf_device_get(name));
+    assert_fails(wf_tensor_check(other, &x, "x"), WF_INVALID, "x is on hip:1");
+    wf_tensor foreign = x;
+    foreign.device = wf_stream_device(other);
+    assert_fails(wf_tensor_check(on, &foreign, "x"), WF_INVALID, "the stream is on hip:1");
+    wf_stream_free(other);
+    wf_tensor_free(on, &x);
+}
+
 START_TEST(memory_that_is_short_is_an_error) {
     size_t all = wf_device_describe(wf_stream_device(on))->memory_bytes;
     ck_assert_ptr_null(wf_allocate(on, all));
@@ -266,6 +280,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, an_unknown_card_is_refused_and_hides_no_other);
     tcase_add_loop_test(tests, a_launch_passes_arguments_of_each_width_and_all_the_lds, 0, 5);
     tcase_add_test(tests, a_launch_of_2_to_the_32_threads_is_cut_up);
+    tcase_add_loop_test(tests, a_tensor_is_refused_away_from_its_card, 0, 2);
     tcase_add_test(tests, memory_that_is_short_is_an_error);
     tcase_add_test(tests, a_graph_keeps_its_scratch_and_is_freed_after_its_work);
     tcase_add_test(tests, the_callers_strictest_capture_is_not_spoiled);
