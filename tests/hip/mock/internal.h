@@ -40,6 +40,7 @@ typedef struct object {
     // Work is numbered as it is queued, and counts as running until something waits for it.
     struct object *stream;
     uint64_t queued, awaited;
+    uint64_t followed; // the work of `stream` that a stream was last told to wait for
 } object;
 
 typedef struct card {

@@ -105,6 +105,8 @@ hipError_t hipStreamSynchronize(hipStream_t stream) {
     object *found = find_stream(stream);
     REQUIRE(found && !found->graph && captures_allow_it());
     found->awaited = found->queued;
+    if (found->stream && found->stream->awaited < found->followed)
+        found->stream->awaited = found->followed;
     return hipSuccess;
 }
 
@@ -174,6 +176,11 @@ hipError_t hipEventElapsedTime(float *ms, hipEvent_t start, hipEvent_t stop) {
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags) {
     ENTER();
     REQUIRE(find_stream(stream) && find(EVENT, event) && !flags);
+    object *follower = find(STREAM, stream);
+    if (follower) {
+        follower->stream = find(EVENT, event)->stream;
+        follower->followed = find(EVENT, event)->queued;
+    }
     return hipSuccess;
 }
 
