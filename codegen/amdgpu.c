@@ -141,6 +141,7 @@ const backend amdgpu_backend = {
     .thread_id = "llvm.amdgcn.workitem.id",
     .block_id = "llvm.amdgcn.workgroup.id",
     .lower_special = lower_special,
+    .lower_matrix = lower_amdgpu_matrix,
     .shuffle_word = shuffle_word,
     .approximate = approximate,
     .annotate = annotate,

@@ -38,9 +38,18 @@ static bool gather_slots(const lowering *l) {
         for (int i = 0; i < ir_at(k, v)->count && !ir_has_slot(k, v); i++)
             if (ir_has_slot(k, ir_operand(k, v, i)))
                 fit &= add_slot(rules, ir_slot_of(k, ir_operand(k, v, i)));
+    for (ir_value v = 0; (v = ir_find(k, v + 1, k->count, IR_COPIES_BOX));)
+        fit &= add_slot(rules, ir_tensor_map_slot(k, v));
     for (int part = 0; part < IR_MAILBOX_PARTS && ir_find(k, 1, k->count, IR_MESSAGE); part++)
         fit &= add_slot(rules, mailbox_slot(part));
     return fit;
+}
+
+static int count_tensor_maps(const calling_rules *rules) {
+    int count = 0;
+    for (uint32_t i = 0; i < rules->slot_count; i++)
+        count += rules->slots[i].kind == IR_SLOT_TENSOR_MAP;
+    return count;
 }
 
 value slot_argument(const lowering *l, ir_slot slot) {
@@ -52,6 +61,8 @@ value host_argument(const lowering *l, unsigned which) {
 }
 
 static LLVMTypeRef slot_type(const lowering *l, ir_slot slot) {
+    if (slot.kind == IR_SLOT_TENSOR_MAP)
+        return LLVMPointerTypeInContext(l->context, 0);
     if (slot.kind == IR_SLOT_BUFFER ||
         (slot.kind == IR_SLOT_MAILBOX && slot.axis != IR_MAILBOX_SENDER))
         return LLVMPointerTypeInContext(l->context, l->backend->global_space);
@@ -61,7 +72,7 @@ static LLVMTypeRef slot_type(const lowering *l, ir_slot slot) {
 // LLVM would move accesses to a noalias buffer across barriers and fences.
 static bool shares_writes(const ir_kernel *k) {
     for (ir_value v = 1; v < k->count; v++)
-        if (ir_has(k, v, IR_CONVERGENT | IR_ATOMIC) || ir_is(k, v, IR_FENCE))
+        if (ir_has(k, v, IR_CONVERGENT | IR_ATOMIC | IR_WARPGROUPS) || ir_is(k, v, IR_FENCE))
             return true;
     return false;
 }
@@ -77,10 +88,23 @@ static ir_value find_changing_access(const ir_kernel *k) {
     return v;
 }
 
+// It is passed by value, and the copy engine reads it where it is.
+static void describe_tensor_map(const lowering *l, unsigned position) {
+    LLVMTypeRef type = LLVMArrayType2(int_type(l, 8), IR_TENSOR_MAP_BYTES);
+    LLVMAddAttributeAtIndex(
+        l->function, position,
+        LLVMCreateTypeAttribute(l->context, LLVMGetEnumAttributeKindForName("byval", 5), type));
+    LLVMAddAttributeAtIndex(l->function, position,
+                            LLVMCreateStringAttribute(l->context, "nvvm.grid_constant", 18, "", 0));
+    add_attribute(l, l->function, (int)position, "align", IR_TENSOR_MAP_ALIGNMENT);
+}
+
 static void describe_buffers(const lowering *l) {
     bool shared_writes = shares_writes(l->k);
     for (unsigned i = 0; i < l->rules->slot_count; i++) {
         ir_slot slot = l->rules->slots[i];
+        if (slot.kind == IR_SLOT_TENSOR_MAP)
+            describe_tensor_map(l, i + 1);
         if (slot.kind != IR_SLOT_BUFFER)
             continue;
         const ir_instruction *buffer = ir_at(l->k, l->k->parameters[slot.parameter]);
@@ -109,7 +133,7 @@ static void declare_function(lowering *l) {
 }
 
 // All shared memory is sized at launch, so that one rule serves static and dynamic arrays alike.
-static value shared_memory(const lowering *l) {
+static value shared_memory(const lowering *l, bool aligns_tiles) {
     if (l->target->family == HOST_FAMILY)
         return host_argument(l, HOST_SHARED);
     value shared = LLVMGetNamedGlobal(l->module, "shared_memory");
@@ -118,22 +142,31 @@ static value shared_memory(const lowering *l) {
                                              "shared_memory", l->backend->shared_space);
         LLVMSetAlignment(shared, 16);
     }
+    if (aligns_tiles)
+        LLVMSetAlignment(shared, IR_SWIZZLE_BYTES);
     return shared;
 }
 
+// Arrays of whole swizzles come first, which aligns them for tiles.
 static void place_shared_arrays(lowering *l) {
+    bool aligns_tiles = ir_find(l->k, 1, l->k->count, IR_WARPGROUPS);
     size_t offset = 0;
-    for (ir_value v = 1; v < l->k->count; v++) {
-        if (ir_is(l->k, v, IR_SHARED)) {
-            l->values[v] =
-                offset_by(l, shared_memory(l), constant_bits(l, int_type(l, 64), offset), 1);
-            offset += ir_shared_size(ir_type(l->k, v), ir_at(l->k, v)->number);
+    for (int whole = 1; whole >= 0; whole--) {
+        for (ir_value v = 1; v < l->k->count; v++) {
+            if (!ir_is(l->k, v, IR_SHARED))
+                continue;
+            size_t size = ir_shared_size(ir_type(l->k, v), ir_at(l->k, v)->number);
+            if ((size % IR_SWIZZLE_BYTES == 0) != whole)
+                continue;
+            l->values[v] = offset_by(l, shared_memory(l, aligns_tiles),
+                                     constant_bits(l, int_type(l, 64), offset), 1);
+            offset += size;
         }
     }
     for (unsigned i = 0; i < l->rules->slot_count; i++)
         if (l->rules->slots[i].kind == IR_SLOT_SHARED)
             l->values[l->k->parameters[l->rules->slots[i].parameter]] =
-                offset_by(l, shared_memory(l), LLVMGetParam(l->function, i), 1);
+                offset_by(l, shared_memory(l, false), LLVMGetParam(l->function, i), 1);
 }
 
 static wf_status check_limits(const lowering *l, const ir_kernel *k) {
@@ -168,6 +201,10 @@ wf_status lower_kernel(lowering *l, const ir_kernel *k, int position) {
         return wf_error(WF_UNSUPPORTED, "kernel '%s' takes more than %d numbers from its launch",
                         k->name, MAX_SLOTS);
     l->first_changing_access = find_changing_access(k);
+    if (count_tensor_maps(l->rules) > IR_MAX_TENSOR_MAPS)
+        return wf_error(WF_UNSUPPORTED,
+                        "kernel '%s' has bulk copies of more than %d buffers and heights", k->name,
+                        IR_MAX_TENSOR_MAPS);
     l->values = (value *)calloc(k->count, sizeof(value));
     if (!l->values)
         return wf_error(WF_OUT_OF_MEMORY, "out of host memory");

@@ -4,8 +4,6 @@
 #include <stdarg.h>
 #include <string.h>
 
-enum { MOST_ARGUMENTS = 8 };
-
 LLVMTypeRef int_type(const lowering *l, size_t bits) {
     return LLVMIntTypeInContext(l->context, (unsigned)bits);
 }
@@ -84,6 +82,13 @@ value with_lane(const lowering *l, value vector, int lane, value scalar) {
                : scalar;
 }
 
+value pick_lanes(const lowering *l, value a, value b, const int *lanes, int count) {
+    value mask[WF_MAX_LANES];
+    for (int i = 0; i < count; i++)
+        mask[i] = constant_i32(l, lanes[i]);
+    return LLVMBuildShuffleVector(l->builder, a, b, LLVMConstVector(mask, (unsigned)count), "");
+}
+
 value offset_by(const lowering *l, value address, value index, size_t element_size) {
     return LLVMBuildInBoundsGEP2(l->builder, LLVMArrayType2(int_type(l, 8), element_size), address,
                                  &index, 1, "");
@@ -129,11 +134,23 @@ value call_pure(lowering *l, const char *name, LLVMTypeRef result, value *argume
     return mark_pure(l, call_function(l, function, arguments, count));
 }
 
+value call_overloaded(lowering *l, const char *name, LLVMTypeRef *overloads, int overload_count,
+                      value *arguments, int count) {
+    unsigned id = LLVMLookupIntrinsicID(name, strlen(name));
+    return call_function(
+        l, LLVMGetIntrinsicDeclaration(l->module, id, overloads, (size_t)overload_count), arguments,
+        count);
+}
+
 value call_intrinsic(lowering *l, const char *name, LLVMTypeRef overload, value *arguments,
                      int count) {
-    unsigned id = LLVMLookupIntrinsicID(name, strlen(name));
-    return call_function(l, LLVMGetIntrinsicDeclaration(l->module, id, &overload, overload != NULL),
-                         arguments, count);
+    return call_overloaded(l, name, &overload, overload != NULL, arguments, count);
+}
+
+value mark_convergent(const lowering *l, value call_site) {
+    LLVMAddCallSiteAttribute(call_site, (unsigned)LLVMAttributeFunctionIndex,
+                             attribute(l, "convergent", 0));
+    return call_site;
 }
 
 value call_assembly(lowering *l, const char *text, const char *constraints, bool has_effects,

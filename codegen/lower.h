@@ -30,6 +30,7 @@ typedef struct backend {
     // Lowers a barrier, a ballot or a match, or an access that the target has a better way to do.
     // Returns NULL for an access that it leaves to the common code.
     value (*lower_special)(lowering *l, ir_value v, value address);
+    value (*lower_matrix)(lowering *l, ir_value v); // an op with the trait IR_MATRIX
     // An i32 from lane `lane`, or from this lane's number xor that.
     value (*shuffle_word)(lowering *l, value word, value lane, bool by_xor);
     // The hardware's f32 form of an op, with IR_DIV standing for the reciprocal; NULL if it has
@@ -90,7 +91,13 @@ void saturate_conversions(const lowering *l, value function);
 bool may_approximate(const lowering *l, const ir_instruction *in);
 value call_math(lowering *l, const ir_instruction *in, value *x);
 
+// amdgpu_matrices.c
+value lower_amdgpu_matrix(lowering *l, ir_value v);
+
 // memory.c
+
+// Of the memory at that operand, and the index at the next.
+value element_address(lowering *l, ir_value v, int position);
 value lower_access(lowering *l, ir_value v);
 value lower_private(lowering *l, ir_value v);
 value lower_variable(lowering *l, ir_value v);
@@ -127,9 +134,13 @@ value to_words(const lowering *l, value v, int *count);
 value from_words(const lowering *l, value words, LLVMTypeRef type);
 value lane_at(const lowering *l, value vector, int lane);
 value with_lane(const lowering *l, value vector, int lane, value scalar);
+// The given lanes of two vectors, end to end.
+value pick_lanes(const lowering *l, value a, value b, const int *lanes, int count);
 value offset_by(const lowering *l, value address, value index, size_t element_size);
 LLVMBasicBlockRef new_block(const lowering *l);
 unsigned sync_scope(const lowering *l, const char *name);
+
+enum { MOST_ARGUMENTS = 136 }; // the largest product has 128 sums
 
 #define ARGUMENTS(...) (value[]){__VA_ARGS__}, WF_COUNT_(__VA_ARGS__)
 // Calls a function that has no effects, declaring it first if need be.
@@ -137,6 +148,9 @@ value call_pure(lowering *l, const char *name, LLVMTypeRef result, value *argume
 // `overload` is the type that completes the intrinsic's name, or NULL.
 value call_intrinsic(lowering *l, const char *name, LLVMTypeRef overload, value *arguments,
                      int count);
+value call_overloaded(lowering *l, const char *name, LLVMTypeRef *overloads, int overload_count,
+                      value *arguments, int count);
+value mark_convergent(const lowering *l, value call_site);
 value call_assembly(lowering *l, const char *text, const char *constraints, bool has_effects,
                     LLVMTypeRef result, value *arguments, int count);
 void add_attribute(const lowering *l, value function, int position, const char *name,

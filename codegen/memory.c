@@ -99,12 +99,16 @@ static value build_access(lowering *l, ir_value v, value address) {
                                             : access;
 }
 
+value element_address(lowering *l, ir_value v, int position) {
+    const ir_value *operands = ir_at(l->k, v)->operands + position;
+    value index = LLVMBuildIntCast2(l->builder, value_of(l, operands[1]), int_type(l, 64),
+                                    wf_type_is_signed(ir_type(l->k, operands[1])), "");
+    return offset_by(l, value_of(l, operands[0]), index, wf_type_size(ir_type(l->k, operands[0])));
+}
+
 value lower_access(lowering *l, ir_value v) {
     const ir_instruction *in = ir_at(l->k, v);
-    value index = LLVMBuildIntCast2(l->builder, operand_of(l, v, 1), int_type(l, 64),
-                                    wf_type_is_signed(ir_type(l->k, in->operands[1])), "");
-    value address =
-        offset_by(l, operand_of(l, v, 0), index, wf_type_size(ir_type(l->k, in->operands[0])));
+    value address = element_address(l, v, 0);
     value result = l->backend->lower_special ? l->backend->lower_special(l, v, address) : NULL;
     result = result ? result : build_access(l, v, address);
     if (!in->type)

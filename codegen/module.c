@@ -151,7 +151,11 @@ wf_status generate_code(ir_kernel *const *kernels, int count, const target *t, w
                         compiled_code *out) {
     *out = (compiled_code){0};
     lowering l = {.target = t, .backend = backends[t->family]};
-    LLVMTargetMachineRef machine = l.backend->new_machine(t);
+    target exact = *t; // code for sm_90a runs on no later card, so only what needs it is that
+    for (int i = 0; i < count; i++)
+        exact.name =
+            ir_find(kernels[i], 1, kernels[i]->count, IR_WARPGROUPS) ? "sm_90a" : exact.name;
+    LLVMTargetMachineRef machine = l.backend->new_machine(&exact);
     if (!machine)
         return wf_last_status();
     wf_status diagnosed = WF_OK;

@@ -1,5 +1,5 @@
 // NVIDIA GPUs. What LLVM has no form for is inline PTX.
-#include "codegen/lower.h"
+#include "codegen/nvptx.h"
 
 #include <string.h>
 
@@ -155,6 +155,8 @@ static value lower_special(lowering *l, ir_value v, value address) {
     default:
         if (ir_has(l->k, v, IR_READS) && ir_has(l->k, v, IR_WRITES))
             return lower_update(l, v, address);
+        if (in->flags & IR_ASYNC && lower_async_store(l, v, address))
+            return address;
         return in->flags & IR_HINTS ? lower_hinted(l, v, address) : NULL;
     }
 }
@@ -195,6 +197,7 @@ const backend nvptx_backend = {
     .thread_id = "llvm.nvvm.read.ptx.sreg.tid",
     .block_id = "llvm.nvvm.read.ptx.sreg.ctaid",
     .lower_special = lower_special,
+    .lower_matrix = lower_nvptx_matrix,
     .shuffle_word = shuffle_word,
     .approximate = approximate,
 };

@@ -210,6 +210,8 @@ static value lower_statement(lowering *l, ir_value v) {
     case IR_SET: return lower_variable(l, v);
     case IR_SHUFFLE: return lower_shuffle(l, v);
     default:
+        if (ir_has(l->k, v, IR_MATRIX))
+            return l->backend->lower_matrix(l, v);
         if (ir_has(l->k, v, IR_CONVERGENT))
             return l->backend->lower_special(l, v, NULL);
         return ir_has(l->k, v, IR_READS | IR_WRITES) ? lower_access(l, v) : lower_arithmetic(l, v);

@@ -12,7 +12,8 @@
 
 struct wf_kernel {
     ir_kernel *ir;
-    ir_instruction marks; // for the next loop
+    ir_instruction marks;  // for the next loop
+    bool knows_block_size; // something was built for it, so it must not change
     atomic_bool finished;
     pthread_mutex_t mutex;
     // What the runtime has compiled from it.

@@ -102,6 +102,9 @@ wf_kernel *wf_kernel_at(wf_kernel *k, const char *file, int line) {
 void(wf_kernel_set_block)(wf_kernel *k, int x, int y, int z) {
     if (!can_build(k))
         return;
+    if (k->knows_block_size)
+        wf_kernel_reject(k,
+                         "the block's size must be set before wf_tile_fetch, which depends on it");
     memcpy(k->ir->settings.block, (int[]){x, y, z}, sizeof k->ir->settings.block);
     ir_verify_settings(k->ir);
 }

@@ -1,4 +1,5 @@
 // What each instruction does in the interpreter, and what it can find wrong.
+#include "ir/fragments.h"
 #include "ir/machine.h"
 
 #include <stdarg.h>
@@ -137,6 +138,39 @@ static int shuffle_source(const machine *m, ir_value v, int thread) {
     return source < m->threads ? source : m->threads - 1;
 }
 
+// The element of a warp's fragment that a thread's lane has, as row * 16 + column.
+static int fragment_place(const ir_fragment_layout *layout, int thread, int lane) {
+    return (thread / layout->row_stride % layout->rows + layout->row_offsets[lane]) * WF_FRAGMENT +
+           thread / layout->part_stride % layout->parts * layout->run +
+           layout->column_offsets[lane];
+}
+
+static void multiply_in_warp(machine *m, ir_value v, int first) {
+    const ir_fragment_layout *layout = ir_usual_fragments(m->watch.warp_size);
+    wf_type sum = wf_type_scalar(ir_type(m->k, v)),
+            factor = wf_type_scalar(ir_type(m->k, ir_operand(m->k, v, 0)));
+    uint64_t factors[2][WF_FRAGMENT * WF_FRAGMENT] = {{0}};
+    for (int t = first; t < first + m->watch.warp_size; t++)
+        for (int lane = 0; lane < WF_FRAGMENT_LANES; lane++)
+            for (int i = 0; i < 2; i++)
+                factors[i][fragment_place(layout, t, lane)] =
+                    ir_convert(sum, factor, operand_lanes(m, v, i, t)[lane]);
+    for (int t = first; t < first + m->watch.warp_size; t++) {
+        for (int lane = 0; lane < WF_FRAGMENT_LANES; lane++) {
+            int place = fragment_place(layout, t, lane), row = place / WF_FRAGMENT,
+                column = place % WF_FRAGMENT;
+            uint64_t terms[3] = {[2] = operand_lanes(m, v, 2, t)[lane]};
+            for (int i = 0; i < WF_FRAGMENT; i++) {
+                terms[0] = factors[0][row * WF_FRAGMENT + i];
+                terms[1] = factors[1][column * WF_FRAGMENT + i];
+                terms[2] = sum == WF_I32 ? ir_truncate(sum, terms[0] * terms[1] + terms[2])
+                                         : ir_evaluate(IR_FMA, sum, sum, terms);
+            }
+            lanes_of(m, v, t)[lane] = terms[2];
+        }
+    }
+}
+
 static void run_for_thread(machine *m, ir_value v, int t) {
     const ir_instruction *in = ir_at(m->k, v);
     uint64_t *out = lanes_of(m, v, t), *first = operand_lanes(m, v, 0, t),
@@ -169,6 +203,10 @@ static void run_for_thread(machine *m, ir_value v, int t) {
         break;
     case IR_SHUFFLE:
         memcpy(out, operand_lanes(m, v, 0, shuffle_source(m, v, t)), lane_bytes(m, v));
+        break;
+    case IR_MULTIPLY_FRAGMENTS:
+        if (t % m->watch.warp_size == 0)
+            multiply_in_warp(m, v, t);
         break;
     case IR_BALLOT:
     case IR_MATCH: *out = across_warp(m, v, t); break;

@@ -58,6 +58,10 @@ enum ir_trait {
     IR_CONTROL = 1 << 16,
     IR_EXITS = 1 << 17,
     IR_MESSAGE = 1 << 18,
+    IR_MATRIX = 1 << 19,     // belongs to fragments, asynchronous copies or warpgroups
+    IR_UNGUARDED = 1 << 20,  // takes memory, but can have no bounds check
+    IR_WARPGROUPS = 1 << 21, // needs sm_90a
+    IR_COPIES_BOX = 1 << 22,
 };
 
 // The first eight are the public flags of an access.
@@ -79,6 +83,9 @@ enum ir_attribute {
     IR_LENGTH = 1 << 17,
     IR_RANK = 1 << 18,
     IR_NUMBERED = IR_AXIS | IR_LENGTH | IR_RANK,
+    IR_ASYNC = 1 << 19, // a store of what was loaded, which may be done by the next wait_copies
+    IR_TRANSPOSED = 1 << 20,
+    IR_TRANSPOSED_A = 1 << 21,
 };
 
 typedef enum ir_result_rule {
@@ -296,6 +303,13 @@ void ir_end_if(ir_kernel *k);
 ir_value ir_count_up(ir_kernel *k, ir_value start, ir_value end);
 
 // verify.c
+
+// Fails the kernel `k` and returns, unless the condition holds.
+#define IR_REQUIRE(condition, ...)          \
+    do {                                    \
+        if (!(condition))                   \
+            return ir_fail(k, __VA_ARGS__); \
+    } while (0)
 
 // Checks an instruction that is about to be appended, and fills in its type.
 bool ir_verify(ir_kernel *k, ir_instruction *in);

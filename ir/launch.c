@@ -12,6 +12,13 @@ static const uint8_t kinds[IR_OP_COUNT] = {
     [IR_BLOCK_COUNT] = IR_SLOT_BLOCKS,
 };
 
+static uint8_t parameter_of(const ir_kernel *k, ir_value v) {
+    for (int i = 0; i < k->parameter_count; i++)
+        if (k->parameters[i] == v)
+            return (uint8_t)i;
+    return 0;
+}
+
 ir_slot ir_slot_of(const ir_kernel *k, ir_value v) {
     ir_slot slot = {.type = (uint8_t)(ir_has(k, v, IR_MEMORY) ? WF_U64 : ir_type(k, v))};
     if (ir_is(k, v, IR_DIVISOR_MAGIC) || ir_is(k, v, IR_DIVISOR_SHIFT)) {
@@ -23,10 +30,17 @@ ir_slot ir_slot_of(const ir_kernel *k, ir_value v) {
     slot.kind = kinds[in->op];
     slot.source = slot.divisor ? (uint8_t)in->type : slot.type;
     slot.axis = ir_ops[in->op].attributes & IR_AXIS ? (uint8_t)in->number : 0;
-    for (int i = 0; i < k->parameter_count; i++)
-        if (k->parameters[i] == (in->count ? in->operands[0] : v))
-            slot.parameter = (uint8_t)i;
+    slot.parameter = parameter_of(k, in->count ? in->operands[0] : v);
     return slot;
+}
+
+ir_slot ir_tensor_map_slot(const ir_kernel *k, ir_value box) {
+    ir_value buffer = ir_operand(k, box, ir_is(k, box, IR_FETCH_BOX) ? 4 : 2);
+    return (ir_slot){.kind = IR_SLOT_TENSOR_MAP,
+                     .parameter = parameter_of(k, buffer),
+                     .axis = (uint8_t)(ir_at(k, box)->number - 1),
+                     .source = (uint8_t)ir_type(k, buffer),
+                     .type = (uint8_t)ir_at(k, buffer)->number};
 }
 
 static uint64_t given(const ir_launch *launch, ir_slot slot) {

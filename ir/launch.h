@@ -43,7 +43,12 @@ typedef enum ir_slot_kind {
     IR_SLOT_BLOCKS,
     IR_SLOT_MAILBOX,
     IR_SLOT_FIRST_BLOCK, // of this dispatch, where a launch takes several
+    // What a bulk copy needs to know of a buffer: `source` is its element, `type` its rank, and
+    // `axis` the last of the rows that are copied.
+    IR_SLOT_TENSOR_MAP,
 } ir_slot_kind;
+
+enum { IR_TENSOR_MAP_BYTES = 128, IR_TENSOR_MAP_ALIGNMENT = 64, IR_MAX_TENSOR_MAPS = 8 };
 
 enum { IR_SLOT_ITSELF, IR_SLOT_MAGIC, IR_SLOT_SHIFT };
 
@@ -57,6 +62,7 @@ typedef struct ir_slot {
 // Whether a value comes from the launch, and if so through which slot.
 bool ir_has_slot(const ir_kernel *k, ir_value v);
 ir_slot ir_slot_of(const ir_kernel *k, ir_value v);
+ir_slot ir_tensor_map_slot(const ir_kernel *k, ir_value box);
 uint64_t ir_slot_value(const ir_launch *launch, ir_slot slot);
 
 // Shared arrays lie one after another, each aligned to 16 bytes, with the dynamic ones last.

@@ -17,6 +17,7 @@
 #define MATH (EXACT | IR_APPROXIMATE)
 #define UPDATES (IR_READS | IR_WRITES | IR_ATOMIC)
 #define TOGETHER (IR_CONVERGENT | IR_KNOWS_BLOCKS | IR_PER_THREAD)
+#define HOPPER (IR_EFFECT | IR_KNOWS_BLOCKS | IR_MATRIX | IR_UNGUARDED | IR_WARPGROUPS)
 
 const ir_op_info ir_ops[IR_OP_COUNT] = {
 #define OP(op, name, operands, accepts, result, attributes, traits) \
@@ -44,5 +45,8 @@ const ir_attribute_info ir_attributes[] = {
     {"no_wrap", IR_NO_WRAP},
     {"unroll", IR_UNROLL},
     {"vectorize", IR_VECTORIZE},
+    {"async", IR_ASYNC},
+    {"transposed", IR_TRANSPOSED},
+    {"transposed_a", IR_TRANSPOSED_A},
     {NULL, 0},
 };

@@ -5,15 +5,9 @@
 // - It has only the attributes that its op allows.
 // - A yield matches its region: both arms of an if alike, a loop's like its first values.
 // - A buffer is read or written only as it was declared.
-#include "ir/ir.h"
+#include "ir/fragments.h"
 
 #include <string.h>
-
-#define REQUIRE(condition, ...)             \
-    do {                                    \
-        if (!(condition))                   \
-            return ir_fail(k, __VA_ARGS__); \
-    } while (0)
 
 char ir_operand_letter(ir_op op, int position) {
     const char *letters = ir_ops[op].operands;
@@ -81,21 +75,22 @@ static bool verify_operands(ir_kernel *k, const ir_instruction *in) {
     const ir_op_info *info = &ir_ops[in->op];
     int fixed = (int)strcspn(info->operands, "*");
     bool open_ended = info->operands[fixed];
-    REQUIRE(open_ended ? in->count >= fixed : in->count == fixed, "%s takes %s%d operand%s, not %d",
-            info->name, open_ended ? "at least " : "", fixed, fixed == 1 ? "" : "s", in->count);
-    REQUIRE(in->count <= IR_MAX_OPERANDS, "%s has more than %d operands", info->name,
-            IR_MAX_OPERANDS);
+    IR_REQUIRE(open_ended ? in->count >= fixed : in->count == fixed,
+               "%s takes %s%d operand%s, not %d", info->name, open_ended ? "at least " : "", fixed,
+               fixed == 1 ? "" : "s", in->count);
+    IR_REQUIRE(in->count <= IR_MAX_OPERANDS, "%s has more than %d operands", info->name,
+               IR_MAX_OPERANDS);
     for (int i = 0; i < in->count; i++) {
         ir_value v = in->operands[i];
-        REQUIRE(ir_in_scope(k, v), "%s: operand %d, from line %d, is used outside its block",
-                info->name, i + 1, ir_at(k, v)->place.line);
+        IR_REQUIRE(ir_in_scope(k, v), "%s: operand %d, from line %d, is used outside its block",
+                   info->name, i + 1, ir_at(k, v)->place.line);
         const char *need = unmet_need(k, in, i);
-        REQUIRE(!need, "%s: operand %d is %s, but must be %s", info->name, i + 1, describe(k, v),
-                need);
+        IR_REQUIRE(!need, "%s: operand %d is %s, but must be %s", info->name, i + 1, describe(k, v),
+                   need);
     }
     wf_type own = own_type(k, in);
-    REQUIRE(!own || info->accepts & ir_scalar(own)->kind, "%s takes %s, not %s", info->name,
-            info->accepts_text, wf_type_name(own));
+    IR_REQUIRE(!own || info->accepts & ir_scalar(own)->kind, "%s takes %s, not %s", info->name,
+               info->accepts_text, wf_type_name(own));
     return true;
 }
 
@@ -116,10 +111,10 @@ static wf_type result_type(const ir_kernel *k, const ir_instruction *in) {
 static bool verify_result(ir_kernel *k, ir_instruction *in) {
     const ir_op_info *info = &ir_ops[in->op];
     wf_type type = result_type(k, in);
-    REQUIRE(in->op != IR_CONSTRUCT || type, "construct takes 1 to %d scalars", WF_MAX_LANES);
-    REQUIRE(info->result == IR_GIVES_NOTHING || ir_is_data(type), "%s needs a type", info->name);
-    REQUIRE(!in->type || in->type == type, "%s gives %s, not %s", info->name, wf_type_name(type),
-            wf_type_name(in->type));
+    IR_REQUIRE(in->op != IR_CONSTRUCT || type, "construct takes 1 to %d scalars", WF_MAX_LANES);
+    IR_REQUIRE(info->result == IR_GIVES_NOTHING || ir_is_data(type), "%s needs a type", info->name);
+    IR_REQUIRE(!in->type || in->type == type, "%s gives %s, not %s", info->name, wf_type_name(type),
+               wf_type_name(in->type));
     in->type = type;
     return true;
 }
@@ -132,19 +127,19 @@ static bool verify_attributes(ir_kernel *k, const ir_instruction *in) {
     const ir_op_info *info = &ir_ops[in->op];
     unsigned stray = in->flags & ~info->attributes;
     for (const ir_attribute_info *attribute = ir_attributes; stray && attribute->name; attribute++)
-        REQUIRE(!(stray & attribute->flag), "%s cannot be '%s'", info->name, attribute->name);
-    REQUIRE(!stray, "%s: unknown flags %#x", info->name, stray);
-    REQUIRE((in->flags & IR_SCOPES) != IR_SCOPES, "%s has two scopes", info->name);
-    REQUIRE(!in->text || strlen(in->text) <= IR_MAX_TEXT, "a name or format is over %d bytes long",
-            IR_MAX_TEXT);
+        IR_REQUIRE(!(stray & attribute->flag), "%s cannot be '%s'", info->name, attribute->name);
+    IR_REQUIRE(!stray, "%s: unknown flags %#x", info->name, stray);
+    IR_REQUIRE((in->flags & IR_SCOPES) != IR_SCOPES, "%s has two scopes", info->name);
+    IR_REQUIRE(!in->text || strlen(in->text) <= IR_MAX_TEXT,
+               "a name or format is over %d bytes long", IR_MAX_TEXT);
     if (info->attributes & IR_AXIS) {
         uint64_t axes = in->count ? ir_at(k, in->operands[0])->number : 3;
-        REQUIRE(in->number < axes, "%s: there is no axis %d among %d", info->name, (int)in->number,
-                (int)axes);
+        IR_REQUIRE(in->number < axes, "%s: there is no axis %d among %d", info->name,
+                   (int)in->number, (int)axes);
     }
-    REQUIRE(!(in->flags & IR_UNROLL) || in->number <= IR_MAX_INSTRUCTIONS,
-            "a loop unrolls by at most %d", IR_MAX_INSTRUCTIONS);
-    REQUIRE(is_vector_width(in->lanes), "a loop vectorizes to 1, 2, 4, 8 or 16 lanes");
+    IR_REQUIRE(!(in->flags & IR_UNROLL) || in->number <= IR_MAX_INSTRUCTIONS,
+               "a loop unrolls by at most %d", IR_MAX_INSTRUCTIONS);
+    IR_REQUIRE(is_vector_width(in->lanes), "a loop vectorizes to 1, 2, 4, 8 or 16 lanes");
     return true;
 }
 
@@ -153,31 +148,31 @@ static bool is_indexed(wf_type type) {
 }
 
 static bool verify_parameter(ir_kernel *k, const ir_instruction *in) {
-    REQUIRE(k->parameter_count < WF_MAX_PARAMETERS, "a kernel has at most %d parameters",
-            WF_MAX_PARAMETERS);
+    IR_REQUIRE(k->parameter_count < WF_MAX_PARAMETERS, "a kernel has at most %d parameters",
+               WF_MAX_PARAMETERS);
     for (int i = 0; i < k->parameter_count; i++)
-        REQUIRE(strcmp(ir_at(k, k->parameters[i])->text, in->text),
-                "there is already a parameter '%s'", in->text);
+        IR_REQUIRE(strcmp(ir_at(k, k->parameters[i])->text, in->text),
+                   "there is already a parameter '%s'", in->text);
     if (in->op == IR_SCALAR)
-        REQUIRE(wf_type_lanes(in->type) == 1, "scalar '%s' cannot be a vector", in->text);
+        IR_REQUIRE(wf_type_lanes(in->type) == 1, "scalar '%s' cannot be a vector", in->text);
     if (in->op != IR_BUFFER)
         return true;
-    REQUIRE(in->flags & (IR_READ | IR_WRITE), "buffer '%s' is neither read nor write", in->text);
-    REQUIRE(!is_indexed(in->type), "buffer '%s' cannot hold index, whose size varies", in->text);
-    REQUIRE(in->number <= WF_MAX_RANK, "buffer '%s': the highest rank is %d", in->text,
-            WF_MAX_RANK);
-    REQUIRE(!in->number || wf_type_lanes(in->type) == 1, "strided buffer '%s' cannot hold vectors",
-            in->text);
+    IR_REQUIRE(in->flags & (IR_READ | IR_WRITE), "buffer '%s' is neither read nor write", in->text);
+    IR_REQUIRE(!is_indexed(in->type), "buffer '%s' cannot hold index, whose size varies", in->text);
+    IR_REQUIRE(in->number <= WF_MAX_RANK, "buffer '%s': the highest rank is %d", in->text,
+               WF_MAX_RANK);
+    IR_REQUIRE(!in->number || wf_type_lanes(in->type) == 1,
+               "strided buffer '%s' cannot hold vectors", in->text);
     return true;
 }
 
 static bool verify_array(ir_kernel *k, const ir_instruction *in) {
-    REQUIRE(in->number >= 1 && in->number <= IR_MAX_NARROW / 128,
-            "array '%s' needs a length from 1 to %d", in->text, IR_MAX_NARROW / 128);
+    IR_REQUIRE(in->number >= 1 && in->number <= IR_MAX_NARROW / 128,
+               "array '%s' needs a length from 1 to %d", in->text, IR_MAX_NARROW / 128);
     if (in->op == IR_PRIVATE && !k->lowered)
         k->private_bytes += in->number * wf_type_size(in->type);
-    REQUIRE(k->private_bytes <= IR_MAX_PRIVATE_BYTES, "private arrays take more than %d bytes",
-            IR_MAX_PRIVATE_BYTES);
+    IR_REQUIRE(k->private_bytes <= IR_MAX_PRIVATE_BYTES, "private arrays take more than %d bytes",
+               IR_MAX_PRIVATE_BYTES);
     return true;
 }
 
@@ -185,53 +180,54 @@ static bool verify_access(ir_kernel *k, const ir_instruction *in) {
     const ir_op_info *info = &ir_ops[in->op];
     const ir_instruction *root = ir_at(k, ir_root(k, in->operands[0]));
     if (root->op == IR_BUFFER) {
-        REQUIRE(!(info->traits & IR_WRITES) || root->flags & IR_WRITE,
-                "%s: buffer '%s' is read-only", info->name, root->text);
-        REQUIRE(info->traits & IR_WRITES || root->flags & IR_READ, "%s: buffer '%s' is write-only",
-                info->name, root->text);
+        IR_REQUIRE(!(info->traits & IR_WRITES) || root->flags & IR_WRITE,
+                   "%s: buffer '%s' is read-only", info->name, root->text);
+        IR_REQUIRE(info->traits & IR_WRITES || root->flags & IR_READ,
+                   "%s: buffer '%s' is write-only", info->name, root->text);
     }
     if (!(info->traits & IR_ATOMIC))
         return true;
-    REQUIRE(root->op != IR_PRIVATE, "%s: array '%s' is private", info->name, root->text);
-    REQUIRE(in->op == IR_ATOMIC_ADD || wf_type_lanes(own_type(k, in)) == 1,
-            "%s takes scalars, not %s", info->name, wf_type_name(own_type(k, in)));
+    IR_REQUIRE(root->op != IR_PRIVATE, "%s: array '%s' is private", info->name, root->text);
+    IR_REQUIRE(in->op == IR_ATOMIC_ADD || wf_type_lanes(own_type(k, in)) == 1,
+               "%s takes scalars, not %s", info->name, wf_type_name(own_type(k, in)));
     return true;
 }
 
 static bool verify_reinterpret(ir_kernel *k, ir_instruction *in) {
     const ir_instruction *root = ir_at(k, in->operands[0]);
-    REQUIRE(root->op == IR_BUFFER || root->op == IR_SHARED || root->op == IR_DYNAMIC_SHARED,
-            "reinterpret takes a buffer or shared memory as it was declared");
-    REQUIRE(is_indexed(in->type) == is_indexed(root->type), "reinterpret: index has no fixed size");
+    IR_REQUIRE(root->op == IR_BUFFER || root->op == IR_SHARED || root->op == IR_DYNAMIC_SHARED,
+               "reinterpret takes a buffer or shared memory as it was declared");
+    IR_REQUIRE(is_indexed(in->type) == is_indexed(root->type),
+               "reinterpret: index has no fixed size");
     return true;
 }
 
 static bool verify_message(ir_kernel *k, const ir_instruction *in) {
     const char *name = ir_ops[in->op].name;
-    REQUIRE(in->text, "%s needs a format", name);
-    REQUIRE(in->count <= IR_MAX_MESSAGE_VALUES, "%s takes at most %d values", name,
-            IR_MAX_MESSAGE_VALUES);
+    IR_REQUIRE(in->text, "%s needs a format", name);
+    IR_REQUIRE(in->count <= IR_MAX_MESSAGE_VALUES, "%s takes at most %d values", name,
+               IR_MAX_MESSAGE_VALUES);
     wf_type types[IR_MAX_MESSAGE_VALUES] = {0};
     for (int i = 0; i < in->count; i++)
         types[i] = ir_type(k, in->operands[i]);
     const char *problem = ir_check_format(in->text, types, in->count);
-    REQUIRE(!problem, "%s: %s", name, problem);
+    IR_REQUIRE(!problem, "%s: %s", name, problem);
     return true;
 }
 
 static bool verify_yielded(ir_kernel *k, const ir_instruction *in, const ir_value *like,
                            int count) {
-    REQUIRE(in->count == count, "this region must yield %d value%s, not %d", count,
-            count == 1 ? "" : "s", in->count);
+    IR_REQUIRE(in->count == count, "this region must yield %d value%s, not %d", count,
+               count == 1 ? "" : "s", in->count);
     for (int i = 0; i < count; i++)
-        REQUIRE(ir_type(k, in->operands[i]) == ir_type(k, like[i]),
-                "yield: operand %d is %s, but must be %s", i + 1, describe(k, in->operands[i]),
-                describe(k, like[i]));
+        IR_REQUIRE(ir_type(k, in->operands[i]) == ir_type(k, like[i]),
+                   "yield: operand %d is %s, but must be %s", i + 1, describe(k, in->operands[i]),
+                   describe(k, like[i]));
     return true;
 }
 
 static bool verify_yield(ir_kernel *k, const ir_instruction *in) {
-    REQUIRE(k->region, "there is no block to end");
+    IR_REQUIRE(k->region, "there is no block to end");
     ir_value control = ir_control_of(k, k->region);
     bool first = control == k->region;
     if (ir_is(k, control, IR_IF))
@@ -239,8 +235,8 @@ static bool verify_yield(ir_kernel *k, const ir_instruction *in) {
                verify_yielded(k, in, ir_at(k, k->region)->operands, ir_at(k, k->region)->count);
     if (!ir_is(k, control, IR_WHILE) || !first)
         return verify_yielded(k, in, ir_firsts(k, control), ir_carried_count(k, control));
-    REQUIRE(in->count && ir_type(k, in->operands[0]) == WF_BOOL,
-            "the condition of a while must be a bool");
+    IR_REQUIRE(in->count && ir_type(k, in->operands[0]) == WF_BOOL,
+               "the condition of a while must be a bool");
     return true;
 }
 
@@ -249,15 +245,15 @@ static bool verify_exit(ir_kernel *k, const ir_instruction *in) {
     const char *name = ir_ops[in->op].name;
     for (ir_value region = k->region; region;) {
         ir_value control = ir_control_of(k, region);
-        REQUIRE(!ir_is(k, region, IR_WHILE), "%s stands in the condition of a while", name);
+        IR_REQUIRE(!ir_is(k, region, IR_WHILE), "%s stands in the condition of a while", name);
         bool gives = ir_is(k, control, IR_WHILE) && ir_result_count(k, control);
-        REQUIRE(!ir_carried_count(k, control) && !gives,
-                "%s leaves a loop that carries or gives values; use variables there", name);
+        IR_REQUIRE(!ir_carried_count(k, control) && !gives,
+                   "%s leaves a loop that carries or gives values; use variables there", name);
         if (in->op != IR_RETURN && !ir_is(k, control, IR_IF))
             return true;
         region = ir_at(k, control)->region;
     }
-    REQUIRE(in->op == IR_RETURN, "%s stands outside any loop", name);
+    IR_REQUIRE(in->op == IR_RETURN, "%s stands outside any loop", name);
     return true;
 }
 
@@ -271,8 +267,8 @@ static bool verify_conversion(ir_kernel *k, const ir_instruction *in) {
                  : in->op == IR_BROADCAST ? from == wf_type_scalar(to)
                                           : has_plain_bits(from) && has_plain_bits(to) &&
                                                 wf_type_size(from) == wf_type_size(to);
-    REQUIRE(sound, "%s cannot make %s from %s", ir_ops[in->op].name, wf_type_name(to),
-            wf_type_name(from));
+    IR_REQUIRE(sound, "%s cannot make %s from %s", ir_ops[in->op].name, wf_type_name(to),
+               wf_type_name(from));
     return true;
 }
 
@@ -291,33 +287,33 @@ static bool verify_particular(ir_kernel *k, ir_instruction *in) {
     case IR_EXTENT:
     case IR_STRIDE:
     case IR_ORIGIN:
-        REQUIRE(last->op == IR_BUFFER && last->number, "%s takes a strided buffer", name);
+        IR_REQUIRE(last->op == IR_BUFFER && last->number, "%s takes a strided buffer", name);
         return true;
     case IR_EXTRACT:
     case IR_INSERT: {
         const ir_instruction *lane = ir_at(k, in->operands[1]);
-        REQUIRE(k->lowered || lane->op != IR_CONSTANT ||
-                    lane->number < (uint64_t)wf_type_lanes(own),
-                "%s: %s has no lane %lld", name, wf_type_name(own),
-                (long long)ir_to_int(lane->type, lane->number));
+        IR_REQUIRE(k->lowered || lane->op != IR_CONSTANT ||
+                       lane->number < (uint64_t)wf_type_lanes(own),
+                   "%s: %s has no lane %lld", name, wf_type_name(own),
+                   (long long)ir_to_int(lane->type, lane->number));
         return true;
     }
     case IR_FOR: {
         const ir_instruction *step = ir_at(k, in->operands[2]);
-        REQUIRE(wf_type_lanes(own) == 1, "for counts in scalars, not %s", wf_type_name(own));
-        REQUIRE(k->lowered || step->op != IR_CONSTANT || ir_trip_count(own, 0, 1, step->number),
-                "the step of a for must be positive");
+        IR_REQUIRE(wf_type_lanes(own) == 1, "for counts in scalars, not %s", wf_type_name(own));
+        IR_REQUIRE(k->lowered || step->op != IR_CONSTANT || ir_trip_count(own, 0, 1, step->number),
+                   "the step of a for must be positive");
         return true;
     }
     case IR_MATCH:
-        REQUIRE(wf_type_lanes(own) == 1, "match takes a scalar, not %s", wf_type_name(own));
+        IR_REQUIRE(wf_type_lanes(own) == 1, "match takes a scalar, not %s", wf_type_name(own));
         return true;
     case IR_DIVISOR_MAGIC:
     case IR_DIVISOR_SHIFT:
-        REQUIRE(ir_is_known_at_launch(k, in->operands[0]), "%s takes a value given at launch",
-                name);
+        IR_REQUIRE(ir_is_known_at_launch(k, in->operands[0]), "%s takes a value given at launch",
+                   name);
         return true;
-    default: return true;
+    default: return !(ir_ops[in->op].traits & IR_MATRIX) || ir_verify_matrix_op(k, in);
     }
 }
 
@@ -325,13 +321,13 @@ bool ir_verify(ir_kernel *k, ir_instruction *in) {
     unsigned traits = ir_ops[in->op].traits;
     if (traits & IR_IS_PARAMETER || in->op == IR_SHARED || in->op == IR_PRIVATE) {
         const char *name = ir_ops[in->op].name;
-        REQUIRE(in->text, "%s needs a name that is an identifier", name);
-        REQUIRE(ir_is_identifier(in->text), "%s '%.40s': its name must be an identifier", name,
-                in->text);
+        IR_REQUIRE(in->text, "%s needs a name that is an identifier", name);
+        IR_REQUIRE(ir_is_identifier(in->text), "%s '%.40s': its name must be an identifier", name,
+                   in->text);
     }
     bool needs_threads = traits & IR_CONVERGENT || (traits & IR_PER_THREAD && traits & IR_PURE);
-    REQUIRE(!needs_threads || !k->settings.serial, "%s: a serial kernel has no threads",
-            ir_ops[in->op].name);
+    IR_REQUIRE(!needs_threads || !k->settings.serial, "%s: a serial kernel has no threads",
+               ir_ops[in->op].name);
     return verify_operands(k, in) && verify_result(k, in) && verify_particular(k, in) &&
            verify_attributes(k, in) && (!(traits & IR_IS_PARAMETER) || verify_parameter(k, in)) &&
            (!(traits & (IR_READS | IR_WRITES)) || verify_access(k, in)) &&
@@ -342,15 +338,16 @@ bool ir_verify(ir_kernel *k, ir_instruction *in) {
 bool ir_verify_settings(ir_kernel *k) {
     const ir_settings *settings = &k->settings;
     const int *block = settings->block;
-    REQUIRE(strlen(k->name) <= IR_MAX_TEXT, "a kernel's name is over %d bytes long", IR_MAX_TEXT);
-    REQUIRE(block[0] > 0 && block[1] > 0 && block[2] > 0 && block[2] <= 64 &&
-                (double)block[0] * block[1] * block[2] <= (double)WF_MAX_THREADS,
-            "a block has 1 to %d threads, and at most 64 on axis 2, not %d x %d x %d",
-            WF_MAX_THREADS, block[0], block[1], block[2]);
-    REQUIRE(is_vector_width((uint64_t)settings->vector_width) && settings->items &&
-                is_vector_width((uint64_t)settings->items),
-            "a kernel's vector width is 1, 2, 4, 8 or 16");
-    REQUIRE(settings->blocks_per_core >= 0 && settings->blocks_per_core <= 32,
-            "a core holds at most 32 blocks");
+    IR_REQUIRE(strlen(k->name) <= IR_MAX_TEXT, "a kernel's name is over %d bytes long",
+               IR_MAX_TEXT);
+    IR_REQUIRE(block[0] > 0 && block[1] > 0 && block[2] > 0 && block[2] <= 64 &&
+                   (double)block[0] * block[1] * block[2] <= (double)WF_MAX_THREADS,
+               "a block has 1 to %d threads, and at most 64 on axis 2, not %d x %d x %d",
+               WF_MAX_THREADS, block[0], block[1], block[2]);
+    IR_REQUIRE(is_vector_width((uint64_t)settings->vector_width) && settings->items &&
+                   is_vector_width((uint64_t)settings->items),
+               "a kernel's vector width is 1, 2, 4, 8 or 16");
+    IR_REQUIRE(settings->blocks_per_core >= 0 && settings->blocks_per_core <= 32,
+               "a core holds at most 32 blocks");
     return true;
 }

@@ -3,7 +3,7 @@
 #ifndef PASSES_PASS_H
 #define PASSES_PASS_H
 
-#include "ir/ir.h"
+#include "ir/fragments.h"
 
 #include <weft/runtime.h>
 
@@ -15,6 +15,15 @@ enum pass_feature {
     HAS_BF16_ATOMIC_ADD = 1 << 3,
     HAS_F32_VECTOR_ATOMIC_ADD = 1 << 4, // of two and four lanes, in global memory
     HAS_THREADS = 1 << 5,
+    HAS_FRAGMENT_LOAD = 1 << 6,
+    HAS_ASYNC_COPY = 1 << 7,
+    HAS_WARPGROUPS = 1 << 8,
+    // Products of fragments, by NVIDIA's, CDNA's and RDNA's instructions
+    HAS_MMA = 1 << 9,
+    HAS_MFMA = 1 << 10,
+    HAS_DEEP_I8_MFMA = 1 << 11, // in place of the one of depth 16
+    HAS_WMMA = 1 << 12,
+    HAS_WHOLE_ROWS = 1 << 13, // a thread gives WMMA a whole row of each factor
 };
 
 typedef struct pass_options {
@@ -23,6 +32,13 @@ typedef struct pass_options {
     unsigned features;
     FILE *remarks; // may be NULL
 } pass_options;
+
+static inline const ir_fragment_layout *fragment_layout(const pass_options *options) {
+    if (!(options->features & HAS_WMMA))
+        return ir_usual_fragments(options->warp_size);
+    return &ir_fragment_layouts[options->features & HAS_WHOLE_ROWS ? IR_RDNA3_FRAGMENTS
+                                                                   : IR_RDNA4_FRAGMENTS];
+}
 
 typedef struct pass pass;
 typedef void pass_visitor(pass *p, ir_value statement);
@@ -59,6 +75,7 @@ void pass_unroll(pass *p);
 void pass_dead(pass *p);
 void pass_division(pass *p);
 void pass_emulate(pass *p);
+void pass_products(pass *p);
 void pass_floats(pass *p);
 void pass_grid(pass *p);
 void pass_threads(pass *p);

@@ -10,7 +10,8 @@ const pass_info pipeline[] = {
     {"dead", pass_dead},
     {"division", pass_division},
     {"emulate", pass_emulate},
-    {"floats", pass_floats}, // after emulate, which computes in small floats
+    {"products", pass_products},
+    {"floats", pass_floats}, // after those two, which compute in small floats
     {"grid", pass_grid},
     {"threads", pass_threads},
     {NULL, NULL},

@@ -30,7 +30,8 @@ static const char *obstacle_at(const widening *w, ir_value v) {
     shape own = w->facts[v].shape;
     if (in->op == IR_PRIVATE)
         return "each lane would need its own private array";
-    if (ir_has(w->p->from, v, IR_CONVERGENT) || in->op == IR_FENCE || in->flags & IR_ORDERS)
+    if (ir_has(w->p->from, v, IR_CONVERGENT | IR_MATRIX) || in->op == IR_FENCE ||
+        in->flags & IR_ORDERS)
         return "it synchronizes with other threads";
     return own == VARYING && wf_type_lanes(in->type) > 1 ? "it already computes in vectors" : NULL;
 }

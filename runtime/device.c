@@ -13,6 +13,7 @@ wf_device_info describe_target(const target *t) {
         .product = "a target without a device",
         .target = t->name,
         .is_gpu = t->family != HOST_FAMILY,
+        .has_warpgroups = t->features & HAS_WARPGROUPS,
         .cores = t->cores,
         .threads_per_core = t->threads_per_core,
         .warp_size = t->warp_size,
@@ -27,6 +28,7 @@ static wf_status describe_host(wf_device *device, const driver *own, const char 
     if (!t)
         return WF_INVALID;
     device->info = describe_target(t);
+    device->info.has_warpgroups = false;
     device->driver = own;
     device->target = *targets;
     device->target.warp_size = t->warp_size;

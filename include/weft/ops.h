@@ -237,4 +237,46 @@ WF_API wf_status wf_op_cummax(wf_stream *stream, const wf_tensor *out, const wf_
 WF_API wf_status wf_op_top_k(wf_stream *stream, const wf_tensor *values, const wf_tensor *indices,
                              const wf_tensor *x, int axis, int64_t k, bool largest);
 
+// Matrices
+
+enum { WF_MAX_EPILOGUE_INPUTS = 3 };
+
+typedef struct wf_matmul {
+    // Makes each element of `out`, if set. It gets the sum of products, and then an element of each
+    // of `inputs`, which broadcast to the shape of `out`.
+    wf_function epilogue;
+    const wf_tensor *inputs;
+    int input_count;
+    bool tf32; // lets a GPU round f32 factors to 11 significant bits, for its tensor cores
+    uint64_t reserved[4];
+} wf_matmul;
+
+// out = a @ b as in NumPy: [..., m, k] by [..., k, n], where leading axes broadcast and a vector
+// is one row or column. To transpose a factor, permute it. Both hold f16, bf16 or f32, summed in
+// f32; i8, summed in i32; or f64. `out` has any type, and `how` may be NULL.
+WF_API wf_status wf_op_matmul(wf_stream *stream, const wf_tensor *out, const wf_tensor *a,
+                              const wf_tensor *b, const wf_matmul *how);
+
+// Where the queries stand among the keys: at their end, or at their start.
+typedef enum wf_causality { WF_NOT_CAUSAL, WF_CAUSAL, WF_CAUSAL_TOP_LEFT } wf_causality;
+
+// A score is scale * (q . k), then capped, then biased, then masked. Zero leaves an option off.
+typedef struct wf_attention {
+    wf_causality causal; // a query sees no key after its own place
+    int64_t window;      // it sees only keys fewer than this many places from its own
+    double scale;        // 1 / sqrt(size) if 0
+    double soft_cap;     // a score becomes soft_cap * tanh(score / soft_cap)
+    // Both broadcast to [batch, heads, queries, keys]. The mask is true where a key is seen.
+    const wf_tensor *bias, *mask;
+    uint64_t reserved[4];
+} wf_attention;
+
+// out = softmax(scores) @ v, without storing the scores. A query that sees no key gives zeros.
+//   q [batch, heads, queries, size]       k   [batch, key heads, keys, size]
+//   v [batch, key heads, keys, value size]    out [batch, heads, queries, value size]
+// Neighbouring heads share a key head, and a batch of 1 in k and v broadcasts. All four hold the
+// same one of f16, bf16 and f32, and both sizes are at most 256. `how` may be NULL.
+WF_API wf_status wf_op_attention(wf_stream *stream, const wf_tensor *out, const wf_tensor *q,
+                                 const wf_tensor *k, const wf_tensor *v, const wf_attention *how);
+
 #endif

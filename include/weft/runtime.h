@@ -13,6 +13,7 @@ typedef struct wf_device_info {
     const char *product; // "NVIDIA H100 80GB HBM3"
     const char *target;  // what its kernels are compiled for: "sm_90"
     bool is_gpu;
+    bool has_warpgroups;  // and all else of <weft/warpgroup.h>
     int cores;            // multiprocessors, compute units or CPU threads
     int threads_per_core; // resident at once
     int warp_size;

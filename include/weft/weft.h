@@ -7,8 +7,10 @@
 #include <weft/embed.h>
 #include <weft/kernel.h>
 #include <weft/layout.h>
+#include <weft/matrix.h>
 #include <weft/ops.h>
 #include <weft/runtime.h>
 #include <weft/view.h>
+#include <weft/warpgroup.h>
 
 #endif

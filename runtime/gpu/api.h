@@ -55,6 +55,9 @@ wf_status gpu_describe(gpu_api *api, wf_device *device, int ordinal, void *conte
 // or 0 for the primary one.
 wf_status cuda_identify(void *context, int *ordinal, unsigned long long *id);
 
+// Describes a launch's buffer to the copy engine. The caller has entered the device.
+wf_status cuda_map_tensor(gpu_tensor_map *map, const ir_argument *buffer, ir_slot slot);
+
 wf_status gpu_error(const gpu_api *api, int result, const char *doing);
 
 static inline wf_status gpu_check(const gpu_api *api, int result, const char *doing) {

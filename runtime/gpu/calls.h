@@ -4,7 +4,9 @@
 #ifndef RUNTIME_GPU_CALLS_H
 #define RUNTIME_GPU_CALLS_H
 
+#include <stdalign.h>
 #include <stddef.h>
+#include <stdint.h>
 
 // clang-format off
 // F(field, CUDA's symbol, HIP's symbol, parameters...)
@@ -78,6 +80,10 @@
                         const char *name, unsigned count, int *options, void **values) \
     F(link_complete,    cuLinkComplete, void *link, void **cubin, size_t *size) \
     F(link_destroy,     cuLinkDestroy, void *link) \
+    F(map_tensor,       cuTensorMapEncodeTiled, gpu_tensor_map *map, int type, unsigned rank, \
+                        void *data, const uint64_t *extents, const uint64_t *strides, \
+                        const unsigned *box, const unsigned *steps, int interleave, int swizzle, \
+                        int promotion, int fill) \
     F(function_set,     cuFuncSetAttribute, void *function, int attribute, int value)
 
 #define HIP_CALLS(F) \
@@ -97,6 +103,10 @@ typedef struct gpu_pool_properties {
     unsigned char reserved[72];
 } gpu_pool_properties;
 
+typedef struct gpu_tensor_map {
+    alignas(64) uint64_t words[16];
+} gpu_tensor_map;
+
 // The vendors agree on these.
 enum {
     GPU_OUT_OF_MEMORY = 2,
@@ -112,6 +122,12 @@ enum {
 };
 
 enum {
+    CUDA_MAP_U8 = 0,
+    CUDA_MAP_U16 = 1,
+    CUDA_MAP_U32 = 2,
+    CUDA_MAP_U64 = 4,
+    CUDA_SWIZZLE_128 = 3,
+    CUDA_PROMOTE_256 = 3,
     CUDA_JIT_PTX = 1,
     CUDA_JIT_ERROR_LOG = 5,
     CUDA_JIT_ERROR_LOG_SIZE = 6,

@@ -119,6 +119,36 @@ static wf_status assemble(program *p) {
     return status ? wf_error(status, "kernel '%s': %s\n%s", p->name, wf_last_error(), log) : WF_OK;
 }
 
+// The driver counts axes from the innermost, and has no stride for that one.
+wf_status cuda_map_tensor(gpu_tensor_map *map, const ir_argument *buffer, ir_slot slot) {
+    static const int types[] = {
+        [1] = CUDA_MAP_U8, [2] = CUDA_MAP_U16, [4] = CUDA_MAP_U32, [8] = CUDA_MAP_U64};
+    int rank = slot.type;
+    int64_t size = (int64_t)wf_type_size(slot.source);
+    uint64_t extents[WF_MAX_RANK], strides[WF_MAX_RANK];
+    unsigned box[WF_MAX_RANK], steps[WF_MAX_RANK];
+    bool fits = buffer->address % 16 == 0;
+    for (int i = 0, axis = rank - 1; i < rank; i++, axis--) {
+        int64_t extent = buffer->shape[axis], stride = buffer->strides[axis] * size;
+        extents[i] = (uint64_t)(i >= 2 && !stride && extent ? 1 : extent);
+        strides[i] = (uint64_t)(stride ? stride : 16);
+        fits &= extents[i] == 1 || (extent > 0 && extent <= INT32_MAX &&
+                                    (i ? stride > 0 && stride % 16 == 0 : stride == size));
+        box[i] = i == 0 ? (unsigned)(IR_PANEL_BYTES / size) : i == 1 ? slot.axis + 1U : 1;
+        steps[i] = 1;
+    }
+    if (!fits)
+        return wf_error(WF_INVALID,
+                        "argument %d is copied in bulk, so it needs elements, contiguous rows, and "
+                        "an address and strides that are positive multiples of 16 bytes",
+                        slot.parameter + 1);
+    void *data = (void *)buffer->address; // NOLINT(performance-no-int-to-ptr)
+    return gpu_check(&cuda,
+                     cuda.map_tensor(map, types[size], (unsigned)rank, data, extents, strides + 1,
+                                     box, steps, 0, CUDA_SWIZZLE_128, CUDA_PROMOTE_256, 0),
+                     "describe a tensor");
+}
+
 gpu_api cuda = {
     .title = "CUDA",
     .kind = "cuda",

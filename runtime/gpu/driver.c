@@ -121,9 +121,19 @@ static wf_status launch(wf_stream *stream, const program *p, const ir_launch *gi
     const calling_rules *rules = &p->compiled.rules;
     uint64_t slots[MAX_SLOTS];
     void *arguments[MAX_SLOTS];
+    gpu_tensor_map maps[IR_MAX_TENSOR_MAPS], *map = maps;
     for (uint32_t i = 0; i < rules->slot_count; i++) {
         slots[i] = ir_slot_value(given, rules->slots[i]);
         arguments[i] = &slots[i]; // a narrower argument is the slot's low bytes
+        if (rules->slots[i].kind != IR_SLOT_TENSOR_MAP)
+            continue;
+        gpu_visit visit = gpu_enter(stream->device, false);
+        wf_status status =
+            cuda_map_tensor(map, &given->arguments[rules->slots[i].parameter], rules->slots[i]);
+        gpu_leave(&visit, 0);
+        if (status)
+            return wf_error(status, "kernel '%s': %s", p->name, wf_last_error());
+        arguments[i] = map++;
     }
     if (!rules->slot_count || rules->slots[0].kind != IR_SLOT_FIRST_BLOCK)
         return dispatch(stream, p, given, given->blocks[0], arguments);

@@ -4,7 +4,7 @@
 
 #include "runtime/ops/common.h"
 
-enum { OPS_MAX_OPERANDS = 4 };
+enum { OPS_MAX_OPERANDS = 6 };
 
 // An op's output and then its inputs; the rest are NULL.
 typedef struct ops_operands {

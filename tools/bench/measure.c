@@ -95,7 +95,9 @@ measurement measure(workbench *bench, const call *described) {
     void *allocations[MAX_INPUTS + 1] = {0};
     call device = uploaded(stream, &host, allocations);
 
-    measurement result = {.microseconds = NAN, .fewest_bytes = fewest_bytes(&host)};
+    measurement result = {.microseconds = NAN,
+                          .fewest_bytes = fewest_bytes(&host),
+                          .operations = host.op->operations ? host.op->operations(&host) : 0};
     if (host.op->run(stream, &device) == WF_OK &&
         wf_tensor_read(stream, &device.output, host.output.data) == WF_OK) {
         result.right = host.op->is_right(&host);

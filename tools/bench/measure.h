@@ -6,7 +6,7 @@
 
 typedef struct measurement {
     double microseconds; // NaN if the op failed
-    double fewest_bytes;
+    double fewest_bytes, operations;
     bool right;
 } measurement;
 

@@ -51,9 +51,14 @@ static int plan_jobs(const request *r, const case_row *rows, int count, job *job
     return planned;
 }
 
-static void print_row(FILE *file, const char *name, measurement m, double rate) {
+// Only sm_90's rate of arithmetic is known: that of a large bf16 matrix product on an H100.
+static double floor_of(measurement m, const wf_device_info *device, double rate) {
+    return fmax(m.fewest_bytes / rate, device->has_warpgroups ? m.operations / 790e6 : 0);
+}
+
+static void print_row(FILE *file, const char *name, measurement m, double least) {
     fprintf(file, isnan(m.microseconds) ? "%s\t-" : "%s\t%.2f", name, m.microseconds);
-    fprintf(file, "\t%.2f\t%s\n", m.fewest_bytes / rate, m.right ? "ok" : "wrong");
+    fprintf(file, "\t%.2f\t%s\n", least, m.right ? "ok" : "wrong");
     fflush(file);
 }
 
@@ -68,17 +73,17 @@ static double batch_time(const request *r) {
 static bool run_jobs(const request *r, const job *jobs, int count, FILE *table) {
     workbench bench = {.batch_time = batch_time(r)};
     wf_stream *stream = bench.stream = open_stream(r);
+    const wf_device_info *device = wf_device_describe(wf_stream_device(stream));
     double rate = copy_rate(stream);
-    report("%s, copy %.4g GB/s; times in microseconds",
-           wf_device_describe(wf_stream_device(stream))->product, rate / 1e3);
+    report("%s, copy %.4g GB/s; times in microseconds", device->product, rate / 1e3);
     fputs("name\tweft\tfloor\tcheck\n", table);
     bool all_right = true;
     for (const job *j = jobs; j < jobs + count; j++) {
         blame(j->row->places[CASE_NAME]);
         measurement m = measure(&bench, &j->call);
-        print_row(table, j->row->cells[CASE_NAME], m, rate);
+        print_row(table, j->row->cells[CASE_NAME], m, floor_of(m, device, rate));
         if (table != stdout)
-            print_row(stderr, j->row->cells[CASE_NAME], m, rate);
+            print_row(stderr, j->row->cells[CASE_NAME], m, floor_of(m, device, rate));
         all_right &= m.right;
     }
     blame((place){0});

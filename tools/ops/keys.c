@@ -8,7 +8,7 @@
 #include <string.h>
 
 // These describe a benchmark's inputs or concern its peers, so any op may have them.
-static const char benchmark_keys[] = "n dist misalign queries kv_heads deterministic";
+static const char benchmark_keys[] = "n dist misalign queries kv_heads value_size deterministic";
 
 void add_key(call *c, const char *name, const char *value) {
     if (!is_listed(name, c->op->keys) && !is_listed(name, benchmark_keys))
@@ -34,6 +34,15 @@ int64_t integer_key(const call *c, const char *name, int64_t otherwise, int64_t 
     int64_t number = otherwise;
     if (text && (parse_integers(text, '+', &number, 1) < 0 || number < low || number > high))
         refuse("%s=%s: expected an integer from %" PRId64 " to %" PRId64, name, text, low, high);
+    return number;
+}
+
+double real_key(const call *c, const char *name, double otherwise) {
+    const char *text = text_key(c, name, NULL);
+    char *end;
+    double number = text ? strtod(text, &end) : otherwise;
+    if (text && (end == text || *end))
+        refuse("%s=%s: expected a number", name, text);
     return number;
 }
 

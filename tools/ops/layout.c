@@ -335,7 +335,7 @@ static bool pad_is_right(const call *host) {
 }
 
 #define VIEW(name, keys) \
-    {#name, {"x"}, keys, describe_view, run_view, NULL, view_bytes, view_is_right, name}
+    {#name, {"x"}, keys, describe_view, run_view, NULL, view_bytes, view_is_right, name, NULL}
 
 const op layout_ops[] = {
     VIEW(contiguous, ""),

@@ -11,12 +11,7 @@ static int row_axis(const call *c) {
 }
 
 static double epsilon_key(const call *c) {
-    const char *text = text_key(c, "epsilon", "1e-5");
-    char *end;
-    double epsilon = strtod(text, &end);
-    if (end == text || *end)
-        refuse("epsilon is '%s', but must be a number", text);
-    return epsilon;
+    return real_key(c, "epsilon", 1e-5);
 }
 
 static void describe_like_x(call *c) {

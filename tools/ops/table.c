@@ -6,8 +6,9 @@
 
 #include <string.h>
 
-static const op *const families[] = {indexed_ops,   gather_ops, scatter_ops, reduce_ops, scan_ops,
-                                     normalize_ops, layout_ops, pack_ops,    kernel_ops};
+static const op *const families[] = {indexed_ops, gather_ops,    scatter_ops, reduce_ops,
+                                     scan_ops,    normalize_ops, layout_ops,  pack_ops,
+                                     matrix_ops,  kernel_ops};
 
 const op *find_op(const char *name) {
     for (int family = 0; family < COUNT_OF(families); family++)

@@ -39,11 +39,13 @@ struct op {
 
     // For an op that copies out a view of its input: turns x into that view.
     wf_status (*make_view)(const call *c, wf_tensor *x);
+    // For an op that arithmetic may bound: its multiplications and additions.
+    double (*operations)(const call *c);
 };
 
 // Each family ends with a zeroed row.
-extern const op gather_ops[], indexed_ops[], kernel_ops[], layout_ops[], normalize_ops[],
-    pack_ops[], reduce_ops[], scan_ops[], scatter_ops[];
+extern const op gather_ops[], indexed_ops[], kernel_ops[], layout_ops[], matrix_ops[],
+    normalize_ops[], pack_ops[], reduce_ops[], scan_ops[], scatter_ops[];
 
 // NULL if there is none.
 const op *find_op(const char *name);
@@ -66,6 +68,7 @@ void free_device_call(wf_stream *stream, call *c);
 void add_key(call *c, const char *name, const char *value);
 const char *text_key(const call *c, const char *name, const char *otherwise);
 int64_t integer_key(const call *c, const char *name, int64_t otherwise, int64_t low, int64_t high);
+double real_key(const call *c, const char *name, double otherwise);
 // A benchmark's number of indices, which it must give.
 int64_t count_key(const call *c);
 // Axes of the first input, joined by +. Negative ones count from the last, and come back wrapped.
