@@ -129,16 +129,6 @@ void saturate_conversions(const lowering *l, value function) {
     }
 }
 
-// AMD's back end aborts if it fuses the cast of an odd-sized f16 vector with a load or a store.
-// This fence is no instruction, but keeps the two apart.
-static value unfused(lowering *l, value v, wf_type type) {
-    int lanes = wf_type_lanes(type);
-    return l->target->family == AMDGPU_FAMILY && wf_type_scalar(type) == WF_F16 &&
-                   lanes & (lanes - 1)
-               ? call_intrinsic(l, "llvm.arithmetic.fence", LLVMTypeOf(v), &v, 1)
-               : v;
-}
-
 static value lower_cast(lowering *l, const operation *o) {
     LLVMBuilderRef b = l->builder;
     wf_type to = o->in->type;
@@ -158,7 +148,7 @@ static value lower_cast(lowering *l, const operation *o) {
         return bit_cast(
             l, LLVMBuildFPTrunc(b, a, type_like(LLVMBFloatTypeInContext(l->context), type), ""),
             type);
-    return unfused(l, LLVMBuildFPCast(b, unfused(l, a, o->from), type, ""), to);
+    return LLVMBuildFPCast(b, a, type, "");
 }
 
 static value lower_math(lowering *l, const operation *o) {

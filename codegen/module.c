@@ -53,6 +53,7 @@ static void link_math(const lowering *l) {
     }
 }
 
+// CUDA 13.0's assembler loses the constant of an add.s16x2.
 static bool computes_short_vectors(value instruction) {
     LLVMTypeRef type = LLVMTypeOf(instruction);
     LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
@@ -62,15 +63,26 @@ static bool computes_short_vectors(value instruction) {
            LLVMGetIntTypeWidth(LLVMGetElementType(type)) <= 16;
 }
 
-// CUDA 13.0's assembler loses the constant of an add.s16x2. The optimizer narrows vectors by
-// itself, so only after it can they be found and taken apart.
+// AMD's back end aborts if it fuses the cast of an odd-sized f16 vector with a load or a store.
+static bool casts_odd_halves(value instruction) {
+    value narrow = LLVMIsAFPExtInst(instruction) ? LLVMGetOperand(instruction, 0)
+                                                 : LLVMIsAFPTruncInst(instruction);
+    if (!narrow || LLVMGetTypeKind(LLVMTypeOf(narrow)) != LLVMVectorTypeKind)
+        return false;
+    unsigned lanes = LLVMGetVectorSize(LLVMTypeOf(narrow));
+    return lanes & (lanes - 1) &&
+           LLVMGetTypeKind(LLVMGetElementType(LLVMTypeOf(narrow))) == LLVMHalfTypeKind;
+}
+
+// The optimizer makes such vectors by itself, so only after it can they be found and taken apart.
 static bool must_scalarize(const lowering *l) {
-    for (value f = LLVMGetFirstFunction(l->module); f && l->target->family == NVPTX_FAMILY;
+    for (value f = LLVMGetFirstFunction(l->module); f && l->target->family != HOST_FAMILY;
          f = LLVMGetNextFunction(f))
         for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(f); block;
              block = LLVMGetNextBasicBlock(block))
             for (value at = LLVMGetFirstInstruction(block); at; at = LLVMGetNextInstruction(at))
-                if (computes_short_vectors(at))
+                if (l->target->family == NVPTX_FAMILY ? computes_short_vectors(at)
+                                                      : casts_odd_halves(at))
                     return true;
     return false;
 }

@@ -35,6 +35,9 @@ BODY(widened,    KEEP(wf_cast(wf_add(wf_cast(wf_shuffle_xor(x, 1), WF_F64), 0.1)
 BODY(total,      KEEP(wf_warp_reduce(WF_SUM, x)))
 BODY(meet,       wf_store(memory, i, x); wf_barrier(wf_kernel_of(x)); KEEP(wf_load(memory, 0)))
 BODY(narrow,     KEEP(wf_cast(wf_mul(wf_cast(x, WF_F32), 0.1), WF_F16)))
+BODY(one_lane,   wf_value zeros = wf_constant(wf_kernel_of(x), wf_vector(WF_F16, 3), 0);
+                 wf_value wide = wf_cast(wf_insert(zeros, 0, wf_load(memory, 0)), WF_U32);
+                 KEEP(wf_cast(wf_extract(wide, 0), WF_F16)))
 BODY(any_lane,   KEEP(wf_insert(x, wf_shr(i, 4), wf_extract(x, wf_and(i, 15)))))
 
 enum { SHARED = 1 << 16, ACQ_REL = WF_ACQUIRE | WF_RELEASE };
@@ -97,6 +100,7 @@ static const struct {
     {"gfx942",  "f32x4",  move,     WF_STREAMING,    " nt", NULL},
     {"gfx942",  "f16x2",  unfused,  0,               "v_pk_mul_f16", "v_pk_fma"},
     {"gfx90a",  "f16x5",  narrow,   0,               "global_store", NULL},
+    {"gfx942",  "f16",    one_lane, 0,               "v_cvt_f32_f16", NULL},
     {"gfx942",  "f32",    divide,   0,               "v_div_fixup_f32", NULL},
     {"gfx90a",  "f32x4",  move,     0,               "global_load_dwordx4", "global_load_dword "},
     {"gfx1201", "f16x8",  move,     SHARED,          "ds_store_b128", "ds_store_b16"},
