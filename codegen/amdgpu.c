@@ -128,6 +128,24 @@ static void annotate(lowering *l, value access, const ir_instruction *in) {
     }
 }
 
+// In a ballot, LLVM 22 makes "less or greater" true of a NaN. The optimizer derives that comparison
+// from others, so afterwards all but integer comparisons go through a register that hides them.
+static void hide_float_comparisons(lowering *l) {
+    value ballot =
+        LLVMGetNamedFunction(l->module, l->target->warp_size == 64 ? "llvm.amdgcn.ballot.i64"
+                                                                   : "llvm.amdgcn.ballot.i32");
+    for (LLVMUseRef use = ballot ? LLVMGetFirstUse(ballot) : NULL; use; use = LLVMGetNextUse(use)) {
+        value call = LLVMGetUser(use), vote = LLVMGetOperand(call, 0);
+        if (!LLVMIsAInstruction(vote) || LLVMIsAICmpInst(vote))
+            continue;
+        LLVMPositionBuilderBefore(l->builder, call);
+        LLVMSetCurrentDebugLocation2(l->builder, NULL);
+        value word = LLVMBuildZExt(l->builder, vote, int_type(l, 32), "");
+        word = call_assembly(l, "", "=v,0", false, LLVMTypeOf(word), &word, 1);
+        LLVMSetOperand(call, 0, LLVMBuildIsNotNull(l->builder, word, ""));
+    }
+}
+
 const backend amdgpu_backend = {
     .new_machine = new_amdgpu_machine,
     .passes = "default<O2>",
@@ -145,4 +163,5 @@ const backend amdgpu_backend = {
     .shuffle_word = shuffle_word,
     .approximate = approximate,
     .annotate = annotate,
+    .repair = hide_float_comparisons,
 };

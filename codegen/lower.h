@@ -38,6 +38,8 @@ typedef struct backend {
     value (*approximate)(lowering *l, ir_op op, value x);
     // Adds the target's metadata to an access; may be NULL.
     void (*annotate)(lowering *l, value access, const ir_instruction *in);
+    // Rewrites what the optimizer made and the back end would get wrong; may be NULL.
+    void (*repair)(lowering *l);
 } backend;
 
 extern const backend host_backend, nvptx_backend, amdgpu_backend;

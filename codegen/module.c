@@ -87,7 +87,7 @@ static bool must_scalarize(const lowering *l) {
     return false;
 }
 
-static wf_status optimize(const lowering *l, LLVMTargetMachineRef machine) {
+static wf_status optimize(lowering *l, LLVMTargetMachineRef machine) {
     char *problem = NULL;
     if (LLVMVerifyModule(l->module, LLVMReturnStatusAction, &problem))
         return llvm_failed(problem);
@@ -98,6 +98,8 @@ static wf_status optimize(const lowering *l, LLVMTargetMachineRef machine) {
     LLVMErrorRef error = LLVMRunPasses(l->module, l->backend->passes, machine, options);
     if (!error && must_scalarize(l))
         error = LLVMRunPasses(l->module, "scalarizer", machine, options);
+    if (!error && l->backend->repair)
+        l->backend->repair(l);
     LLVMDisposePassBuilderOptions(options);
     return status_of(error);
 }

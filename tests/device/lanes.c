@@ -165,6 +165,18 @@ START_TEST(warps_vote_and_match) {
     }
 }
 
+// Optimizers join the two comparisons into one, which must stay false of a NaN.
+START_TEST(a_nan_votes_neither_less_nor_greater) {
+    op_cases cases = blank_cases(device->warp_size);
+    for (int lane = 0; lane < cases.count; lane++)
+        cases.operands[lane][0] = lane == 3 ? 0x3F800000 : 0x7FC00000;
+    op_trial *t = begin_trial(WF_F32, cases);
+    keep_result(t, wf_ballot(wf_or(wf_lt(t->x[0], 0), wf_gt(t->x[0], 0))));
+    run_trial(t, NULL);
+    next_result(t);
+    assert_result(t, "ballot", 0, 1 << 3);
+}
+
 static uint64_t combined(const char *name, wf_type type, uint64_t a, uint64_t b, uint64_t c) {
     return expected_bits(op_named(name, type), type, type, (const uint64_t[]){a, b, c});
 }
@@ -253,6 +265,7 @@ START_TEST(structs_pass_through_loops_branches_and_selects) {
 }
 
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, a_nan_votes_neither_less_nor_greater);
     add_for_types(tests, lanes_are_picked_at_build_time_or_at_run_time, NULL, WF_MAX_LANES);
     add_for_types(tests, every_type_is_shuffled_alone_and_in_a_struct, NULL, WF_MAX_LANES);
     add_for_types(tests, warps_vote_and_match, NULL, 1);

@@ -38,6 +38,7 @@ BODY(narrow,     KEEP(wf_cast(wf_mul(wf_cast(x, WF_F32), 0.1), WF_F16)))
 BODY(one_lane,   wf_value zeros = wf_constant(wf_kernel_of(x), wf_vector(WF_F16, 3), 0);
                  wf_value wide = wf_cast(wf_insert(zeros, 0, wf_load(memory, 0)), WF_U32);
                  KEEP(wf_cast(wf_extract(wide, 0), WF_F16)))
+BODY(unequal,    KEEP(wf_cast(wf_ballot(wf_or(wf_lt(x, 0), wf_gt(x, 0))), wf_type_of(x))))
 BODY(any_lane,   KEEP(wf_insert(x, wf_shr(i, 4), wf_extract(x, wf_and(i, 15)))))
 
 enum { SHARED = 1 << 16, ACQ_REL = WF_ACQUIRE | WF_RELEASE };
@@ -101,6 +102,8 @@ static const struct {
     {"gfx942",  "f16x2",  unfused,  0,               "v_pk_mul_f16", "v_pk_fma"},
     {"gfx90a",  "f16x5",  narrow,   0,               "global_store", NULL},
     {"gfx942",  "f16",    one_lane, 0,               "v_cvt_f32_f16", NULL},
+    {"gfx942",  "f32",    unequal,  0,               "v_cmp_lg_f32", "v_cmp_neq"},
+    {"gfx1100", "f16",    unequal,  0,               "v_cmp_lg_f16", "v_cmp_neq"},
     {"gfx942",  "f32",    divide,   0,               "v_div_fixup_f32", NULL},
     {"gfx90a",  "f32x4",  move,     0,               "global_load_dwordx4", "global_load_dword "},
     {"gfx1201", "f16x8",  move,     SHARED,          "ds_store_b128", "ds_store_b16"},
