@@ -98,10 +98,13 @@ wf_status cuda_identify(void *context, int *ordinal, unsigned long long *id) {
     return gpu_check(&cuda, result, "look at the context");
 }
 
-// Replaces the PTX with a cubin.
+// Replaces the PTX with a cubin. Only the linker hands one out, and it ignores the hand-over of
+// registers, so a kernel with that stays PTX and relies on the driver's own cache.
 static wf_status assemble(program *p) {
     char log[1024] = "";
     bytes *code = &p->compiled.code;
+    if (strstr(code->data, "setmaxnreg."))
+        return WF_OK;
     int options[] = {CUDA_JIT_ERROR_LOG, CUDA_JIT_ERROR_LOG_SIZE, CUDA_JIT_LINE_INFO};
     uintptr_t values[] = {(uintptr_t)log, sizeof log, strstr(code->data, "\t.loc\t") != NULL};
     void *link = NULL, *cubin = NULL;

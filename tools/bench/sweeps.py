@@ -16,6 +16,7 @@ ROW_WIDTHS = (1, 3, 16, 100, 128, 5124)
 INDEX_COUNTS = (1000, 10_000, 100_000, 1_000_000, 10_000_000, 50_000_000)
 DISTRIBUTIONS = ("uniform", "zipf", "sorted", "unique", "equal")
 MOST_INDEXED_BYTES = 1_000_000_000
+HALVES, HEAD_SIZES = ("f16", "bf16"), (40, 64, 64, 80, 96, 128, 128, 160, 192, 256)
 
 
 def random_shape(draw: random.Random, rank: int, width: int) -> list[int]:
@@ -102,8 +103,31 @@ def indexed(draw: random.Random, count: int | None) -> Iterator[Case]:
     return (indexed_case(draw, *pair) for pair in itertools.islice(pairs, count or 60))
 
 
+def any_scale(draw: random.Random, least: int, most: int) -> int:
+    return round(least * math.pow(most / least, draw.random()))
+
+
+def matmuls(draw: random.Random, count: int | None) -> Iterator[Case]:
+    """Extents of any value, or in every other case multiples of 8, as models have them."""
+    for number in range(count or 10):
+        unit = 8 if number % 2 else 1
+        shape = [any_scale(draw, 300, 12_000) // unit * unit for _ in range(3)]
+        yield "matmul", draw.choice(HALVES), shape, f"transpose_b={draw.randint(0, 1)}"
+
+
+def attentions(draw: random.Random, count: int | None) -> Iterator[Case]:
+    """A causal case has as many queries as keys, since peers differ on any other."""
+    for _ in range(count or 10):
+        kv_heads, keys, causal = draw.randint(2, 12), any_scale(draw, 300, 9000), draw.randint(0, 1)
+        heads = kv_heads * draw.choice([1, 1, 2, 4])
+        shape = [draw.randint(1, 9), heads, keys, draw.choice(HEAD_SIZES)]
+        queries = keys if causal else draw.choice([keys, any_scale(draw, 10, 5000), 1])
+        params = f"causal={causal},queries={queries},kv_heads={kv_heads}"
+        yield "attention", draw.choice(HALVES), shape, params
+
+
 SWEEPS: dict[str, Callable[[random.Random, int | None], Iterator[Case]]] = {
-    sweep.__name__: sweep for sweep in (permutations, powers, odd_shapes, own_reducer, indexed)
+    sweep.__name__: sweep for sweep in (permutations, powers, odd_shapes, own_reducer, indexed, matmuls, attentions)
 }
 
 

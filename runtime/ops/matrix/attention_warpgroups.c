@@ -157,6 +157,8 @@ static void work_on_job(const block *b, const softmax *m) {
         start_values(b, m, weights, last);
         pass_turn(b);
         wf_set(factors, finish_scores(b, m, turn, step, 1));
+        if (key->unused)
+            wf_ring_await(b->values, last);
         finish_values(b, m, last);
         narrow_weights(m, weights);
         if (!key->early_v)

@@ -27,6 +27,7 @@ static int64_t plan_warpgroups(scores_key *key, const wf_device_info *device, in
     key->queries = workers * WF_WARPGROUP_ROWS;
     key->keys = KNOB(KEYS, wide || key->types[SCORES_BIAS] || key->types[SCORES_MASK] ? 64 : 128);
     key->turns = workers > 1 && KNOB(TURNS, 1);
+    key->unused = KNOB(HOLD, 1);
     key->early_v = KNOB(EARLY, 0);
     key->stages = KNOB(ASTAGES, 2);
     while (shared_bytes(key) >
