@@ -127,6 +127,7 @@ enum {
     CUDA_MAP_U32 = 2,
     CUDA_MAP_U64 = 4,
     CUDA_SWIZZLE_128 = 3,
+    CUDA_PROMOTE_128 = 2,
     CUDA_PROMOTE_256 = 3,
     CUDA_JIT_PTX = 1,
     CUDA_JIT_ERROR_LOG = 5,

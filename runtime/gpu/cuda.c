@@ -145,10 +145,12 @@ wf_status cuda_map_tensor(gpu_tensor_map *map, const ir_argument *buffer, ir_slo
                         "argument %d is copied in bulk, so it needs elements, contiguous rows, and "
                         "an address and strides that are positive multiples of 16 bytes",
                         slot.parameter + 1);
+    // Rows that start anywhere would drag in more that the box does not need.
+    int promotion = (buffer->address | strides[1]) % 256 ? CUDA_PROMOTE_128 : CUDA_PROMOTE_256;
     void *data = (void *)buffer->address; // NOLINT(performance-no-int-to-ptr)
     return gpu_check(&cuda,
                      cuda.map_tensor(map, types[size], (unsigned)rank, data, extents, strides + 1,
-                                     box, steps, 0, CUDA_SWIZZLE_128, CUDA_PROMOTE_256, 0),
+                                     box, steps, 0, CUDA_SWIZZLE_128, promotion, 0),
                      "describe a tensor");
 }
 

@@ -85,7 +85,7 @@ static void fetch_jobs(const block *b) {
 
 // The first worker's first turn needs no signal.
 static void await_turn(const block *b) {
-    if (!b->s.key->turns)
+    if (b->workers == 1)
         return;
     wf_mbarrier_wait(b->turns, b->worker,
                      wf_sub(wf_get(b->turns_taken), wf_cast(wf_eq(b->worker, 0), WF_U32)));
@@ -93,7 +93,7 @@ static void await_turn(const block *b) {
 }
 
 static void pass_turn(const block *b) {
-    if (!b->s.key->turns)
+    if (b->workers == 1)
         return;
     wf_value next = wf_add(b->worker, 1);
     WF_IF(b->s.k, wf_eq(wf_lane_id(b->s.k), 0))
@@ -144,7 +144,7 @@ static void work_on_job(const block *b, const softmax *m) {
                                   key->keys / WF_FRAGMENT);
     wf_ring_await(b->keys, wf_get(b->tiles_done));
     start_scores(b, m, wf_get(b->tiles_done));
-    wf_var factors = wf_var_of(finish_scores(b, m, wf_get(b->tiles_done), wf_zero(k, WF_INDEX), 0));
+    finish_scores(b, m, wf_get(b->tiles_done), wf_zero(k, WF_INDEX), 0);
     narrow_weights(m, weights);
     wf_unroll(k, 1);
     WF_FOR(k, step, 1, m->job.tiles, 1) {
@@ -152,21 +152,16 @@ static void work_on_job(const block *b, const softmax *m) {
         wf_ring_await(b->keys, turn);
         await_turn(b);
         start_scores(b, m, turn);
-        if (key->early_v)
-            softmax_rescale(m, wf_get(factors));
         start_values(b, m, weights, last);
         pass_turn(b);
-        wf_set(factors, finish_scores(b, m, turn, step, 1));
-        if (key->unused)
-            wf_ring_await(b->values, last);
+        wf_value factors = finish_scores(b, m, turn, step, 1);
+        // This never waits, but its branch keeps the assembler from waiting before the softmax.
+        wf_ring_await(b->values, last);
         finish_values(b, m, last);
         narrow_weights(m, weights);
-        if (!key->early_v)
-            softmax_rescale(m, wf_get(factors));
+        softmax_rescale(m, factors);
         count_one(b->tiles_done);
     }
-    if (key->early_v)
-        softmax_rescale(m, wf_get(factors));
     start_values(b, m, weights, wf_get(b->tiles_done));
     finish_values(b, m, wf_get(b->tiles_done));
     count_one(b->tiles_done);
@@ -198,8 +193,8 @@ wf_kernel *attention_by_warpgroups(const void *bytes) {
     int workers = key->queries / WF_WARPGROUP_ROWS, warps = key->queries / WF_FRAGMENT;
     wf_kernel *k = matrix_warpgroup_kernel("attention_by_warpgroups", workers);
     block b = {scores_declare(k, key), workers, .jobs = wf_ring_new(k, 1, warps)};
-    b.keys = wf_ring_new(k, key->stages, warps);
-    b.values = wf_ring_new(k, key->stages, warps);
+    b.keys = wf_ring_new(k, SCORES_STAGES, warps);
+    b.values = wf_ring_new(k, SCORES_STAGES, warps);
     b.job_number = wf_shared(k, "job_number", WF_INDEX, 1);
     b.turns = wf_shared(k, "turns", WF_U64, workers);
     WF_IF(k, wf_lt(wf_thread_id(k), workers))

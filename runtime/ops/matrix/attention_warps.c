@@ -52,7 +52,7 @@ wf_kernel *attention_by_warps(const void *bytes) {
     softmax m = softmax_start(&s, scores_find_job(&s, wf_block_id(k)), wf_warp_id(k));
     // These copies join the group of the first keys.
     wf_tile_fetch(s.q, matrix_at(s.buffers[SCORES_Q], m.job.batch, m.job.head), m.job.query, 0);
-    matrix_run_pipeline((matrix_pipeline){key->stages, fetch_tile, use_tile, &m}, m.job.tiles);
+    matrix_run_pipeline((matrix_pipeline){SCORES_STAGES, fetch_tile, use_tile, &m}, m.job.tiles);
     softmax_finish(&m, (matrix_outlet){.buffer = s.buffers[SCORES_OUT]});
     return k;
 }

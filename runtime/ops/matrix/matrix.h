@@ -64,10 +64,8 @@ typedef struct matrix_outlet {
     wf_tile panels; // unset if it is direct
 } matrix_outlet;
 
-enum {
-    OUTLET_PANELS = 2,
-    OUTLET_BYTES = OUTLET_PANELS * PANEL_BYTES * WF_WARPGROUP_ROWS
-}; // of a worker
+// Of each worker.
+enum { OUTLET_PANELS = 2, OUTLET_BYTES = OUTLET_PANELS * PANEL_BYTES * WF_WARPGROUP_ROWS };
 
 matrix_outlet matrix_open_outlet(wf_value buffer, int workers, bool bulk);
 // Stores a row of fragments, the first of which has the place `at`, counted in fragments.

@@ -1,24 +1,28 @@
 // Choosing matmul's kernel, its tile and the parts of its depth, and running it.
 #include "runtime/ops/matrix/product.h"
-#include <stdlib.h>
-#define KNOB(n, d) (getenv(#n) ? atoi(getenv(#n)) : (d))
+
+#include <math.h>
 
 enum {
-    MOST_STAGES = 8,
+    MOST_STAGES = 6,   // more loads in flight only get in each other's way
     SHORTEST_PART = 4, // steps
     MOST_PARTS = 256,
     BAND_ROWS = 2048,
     RING_BYTES = 256, // of its barriers
     // A core of an H100, in its cycles:
     PRODUCTS_PER_CYCLE = 2048,
-    BYTES_PER_CYCLE = 52, // from the cache
-    JOB_CYCLES = 600,     // to start a job, beside one for every 16 results
-    MERGE_CYCLES = 5000,  // to start the launch that adds up the parts
+    BYTES_PER_CYCLE = 52,        // from the cache
+    SKEWED_BYTES_PER_CYCLE = 32, // on average over all cores, where rows start inside a line
+    MEMORY_BYTES_PER_CYCLE = 13, // likewise, from memory
+    MISSING_ROW_CYCLES = 8,      // for a bulk copy to fill in a row past the edge
+    JOB_CYCLES = 600,            // to start a job, beside one for every 16 results
+    MERGE_CYCLES = 5000,         // to start the launch that adds up the parts
     MERGED_PER_CYCLE = 3,
 };
 
 typedef struct sizes {
     int64_t matrices, extents[2], depth;
+    bool skewed;
 } sizes;
 
 static int64_t stage_bytes(const product_key *key) {
@@ -33,7 +37,7 @@ static int64_t stage_bytes(const product_key *key) {
 static void count_jobs(product_plan *plan, sizes s, int64_t parts) {
     for (int side = 0; side < 2; side++)
         plan->tiles[side] = ops_divide_up(s.extents[side], plan->key.tile[side]);
-    plan->band = ops_min(KNOB(BAND, BAND_ROWS) / plan->key.tile[0], plan->tiles[0]);
+    plan->band = ops_min(BAND_ROWS / plan->key.tile[0], plan->tiles[0]);
     plan->steps = ops_divide_up(s.depth, plan->key.depth);
     parts = ops_max(ops_min(ops_min(parts, MOST_PARTS), plan->steps / SHORTEST_PART), 1);
     plan->part_steps = ops_divide_up(plan->steps, parts);
@@ -46,8 +50,15 @@ static double cycles_of(const product_plan *plan, sizes s, int cores) {
     int64_t area = (int64_t)key->tile[0] * key->tile[1];
     int64_t step =
         ops_max(area * key->depth / PRODUCTS_PER_CYCLE, stage_bytes(key) / BYTES_PER_CYCLE);
-    double cycles = (double)ops_divide_up(plan->jobs, cores) *
-                    (double)(plan->part_steps * step + JOB_CYCLES + area / 16);
+    step = ops_max(step, (key->tile[0] - s.extents[0]) * MISSING_ROW_CYCLES);
+    double waves = (double)ops_divide_up(plan->jobs, cores);
+    double cycles = waves * (double)(plan->part_steps * step);
+    double fetched = (double)plan->jobs * (double)(plan->part_steps * stage_bytes(key));
+    double distinct =
+        2 * (double)s.matrices * (double)(s.extents[0] + s.extents[1]) * (double)s.depth;
+    cycles = fmax(cycles, s.skewed ? fetched / (cores * SKEWED_BYTES_PER_CYCLE) : 0);
+    cycles = fmax(cycles, distinct / (cores * MEMORY_BYTES_PER_CYCLE));
+    cycles += waves * (JOB_CYCLES + (double)area / 16);
     if (plan->parts > 1)
         cycles += MERGE_CYCLES + (double)(plan->parts * s.matrices * s.extents[0] * s.extents[1]) /
                                      (cores * MERGED_PER_CYCLE / 2.0);
@@ -59,10 +70,8 @@ static void plan_warpgroups(product_plan *plan, const wf_device_info *device, si
     static const int tiles[][2] = {{128, 256}, {128, 192}, {128, 128}, {64, 256},
                                    {128, 64},  {64, 128},  {64, 64}};
     product_plan trial = *plan;
-    double least = __builtin_inf();
+    double least = INFINITY;
     for (size_t i = 0; i < 2 * sizeof tiles / sizeof *tiles; i++) {
-        if (KNOB(TILE, -1) >= 0 && (int)i != KNOB(TILE, -1))
-            continue;
         product_key *key = &trial.key;
         key->tile[0] = tiles[i / 2][0];
         key->tile[1] = tiles[i / 2][1];
@@ -78,7 +87,7 @@ static void plan_warpgroups(product_plan *plan, const wf_device_info *device, si
     product_key *key = &plan->key;
     int64_t room = (int64_t)device->shared_bytes - RING_BYTES -
                    (int64_t)key->tile[0] / WF_WARPGROUP_ROWS * OUTLET_BYTES;
-    key->stages = (int)ops_min(room / stage_bytes(key), KNOB(STAGES, MOST_STAGES));
+    key->stages = (int)ops_min(room / stage_bytes(key), MOST_STAGES);
     key->warps[0] = key->tile[0] / WF_FRAGMENT;
     key->warps[1] = 1;
 }
@@ -106,7 +115,7 @@ static void plan_warps(product_plan *plan, const wf_device_info *device, sizes s
     static const warp_shape host = {{32, 32}, {1, 1}, 1, 2}, large = {{128, 128}, {2, 2}, 1, 3},
                             usual = {{64, 64}, {2, 2}, 1, 2};
     int rows = (int)ops_round_up(s.extents[0], WF_FRAGMENT);
-    warp_shape few = {{rows, KNOB(FN, 64)}, {1, KNOB(FN, 64) / 16}, KNOB(FP, 2), KNOB(FS, 4)};
+    warp_shape few = {{rows, 64}, {1, 4}, 2, 4};
     product_key *key = &plan->key;
     bool has_cores = wf_type_size(key->types[PRODUCT_A]) <= 2;
     key->unrolled = device->is_gpu && (has_cores || key->tf32);
@@ -114,10 +123,10 @@ static void plan_warps(product_plan *plan, const wf_device_info *device, sizes s
         take_shape(plan, device, s, host);
     else if (rows <= PRODUCT_FEW_ROWS)
         while (!take_shape(plan, device, s, few))
-            few.stages > 2 ? few.stages-- : few.panels--;
+            --*(few.stages > 2 ? &few.stages : &few.panels);
     else if (!has_cores || !take_shape(plan, device, s, large) || plan->jobs < device->cores)
         take_shape(plan, device, s, usual);
-    count_jobs(plan, s, KNOB(FILL, 3) * device->cores / 2 / plan->jobs);
+    count_jobs(plan, s, 3 * device->cores / 2 / plan->jobs);
 }
 
 // The parts' sums are added in order, and only then can the epilogue run.
@@ -175,7 +184,7 @@ wf_status product_run(wf_stream *stream, wf_tensor *operands, const wf_matmul *h
     wf_type type = operands[PRODUCT_A].type;
     sizes s = {shape[0] * shape[1],
                {shape[MATRIX_ROWS], shape[MATRIX_COLUMNS]},
-               operands[PRODUCT_A].shape[MATRIX_COLUMNS]};
+               .depth = operands[PRODUCT_A].shape[MATRIX_COLUMNS]};
     product_plan plan = {.key = {.epilogue = how->epilogue.build,
                                  .depth = matrix_panel(type),
                                  .tf32 = how->tf32 && type == WF_F32,
@@ -187,10 +196,12 @@ wf_status product_run(wf_stream *stream, wf_tensor *operands, const wf_matmul *h
         plan.key.transposed[side] =
             factor->strides[MATRIX_ROWS] == 1 && factor->strides[MATRIX_COLUMNS] != 1;
         *factor = plan.key.transposed[side] ? matrix_transposed(factor) : *factor;
+        s.skewed |= matrix_suits_bulk(factor) && factor->strides[MATRIX_ROWS] % matrix_panel(type);
     }
     plan.by_warpgroups =
-        KNOB(WG, 1) && device->has_warpgroups && matrix_is_half(type) &&
-        s.extents[0] > KNOB(FEW, PRODUCT_FEW_ROWS) && s.depth > 0 &&
+        device->has_warpgroups && matrix_is_half(type) &&
+        (s.extents[0] > PRODUCT_FEW_ROWS || matrix_suits_bulk(&operands[PRODUCT_B])) &&
+        s.depth > 0 &&
         ops_max(ops_max(s.extents[0], s.extents[1]), ops_max(s.matrices, s.depth)) <= INT32_MAX / 2;
     (plan.by_warpgroups ? plan_warpgroups : plan_warps)(&plan, device, s);
     size_t bytes = scratch_bytes(&plan, operands);

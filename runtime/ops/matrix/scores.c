@@ -18,8 +18,8 @@ scores scores_declare(wf_kernel *k, const scores_key *key) {
     DECLARE(band, WF_INDEX), DECLARE(jobs, WF_INDEX);
     wf_type type = key->types[SCORES_Q];
     s.q = wf_shared_tiles(k, "q_tile", type, 1, key->queries, key->size);
-    s.keys = wf_shared_tiles(k, "k_tiles", type, key->stages, key->keys, key->size);
-    s.values = wf_shared_tiles(k, "v_tiles", type, key->stages, key->keys, key->slice);
+    s.keys = wf_shared_tiles(k, "k_tiles", type, SCORES_STAGES, key->keys, key->size);
+    s.values = wf_shared_tiles(k, "v_tiles", type, SCORES_STAGES, key->keys, key->slice);
     return s;
 }
 

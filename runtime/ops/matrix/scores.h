@@ -18,19 +18,17 @@ enum {
     SCORES_TOTALS,
     SCORES_OPERANDS
 };
-enum { SCORES_MOST_SIZE = 256, SCORES_MOST_FRAGMENTS = SCORES_MOST_SIZE / WF_FRAGMENT };
+enum { SCORES_MOST_SIZE = 256, SCORES_STAGES = 2 };
 
 typedef struct scores_key {
     wf_type types[SCORES_OPERANDS]; // WF_VOID for those that are absent
     int queries, keys;              // of a tile
     int size, slice;                // of a key, and of a job's values, in whole fragments
-    int stages;
     uint8_t warp_size;
     bool capped;
-    bool scales_late; // nothing comes between a positive scale and the exponential, which takes it
-                      // in
+    bool scales_late; // nothing comes between a positive scale and the exponential
     bool unrolled, bulk_out;
-    bool turns, early_v, unused;
+    bool unused[3];
 } scores_key;
 
 typedef struct scores_plan {

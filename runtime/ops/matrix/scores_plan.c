@@ -1,13 +1,10 @@
 // Choosing attention's kernel, its tiles and the parts of its keys, and running it.
 #include "runtime/ops/matrix/scores.h"
-#include <stdlib.h>
-#define KNOB(n, d) (getenv(#n) ? atoi(getenv(#n)) : (d))
 
 enum {
     WIDEST_SLICE = 128, // for warps, whose registers must hold its sums
     SHORTEST_PART = 4,  // tiles
     MOST_PARTS = 128,
-    BARRIER_BYTES = 256,
     BLOCK_RESERVE = 1024, // bytes of shared memory that NVIDIA keeps for each block
     MOST_BLOCKS_PER_CORE = 8,
     CACHE_SHARE = 4, // a band's keys and values may fill one part in so many
@@ -17,34 +14,41 @@ static int64_t shared_bytes(const scores_key *key) {
     wf_type type = key->types[SCORES_Q];
     size_t stage =
         wf_tile_bytes(type, key->keys, key->size) + wf_tile_bytes(type, key->keys, key->slice);
-    return (int64_t)(wf_tile_bytes(type, key->queries, key->size) + (size_t)key->stages * stage);
+    return (int64_t)(wf_tile_bytes(type, key->queries, key->size) + SCORES_STAGES * stage);
 }
 
-// Returns the blocks that a core holds.
-static int64_t plan_warpgroups(scores_key *key, const wf_device_info *device, int64_t queries) {
-    bool wide = ops_max(key->size, key->slice) > 128;
-    int workers = queries <= WF_WARPGROUP_ROWS ? 1 : KNOB(WORKERS, 2);
+// The more workers, the better they hide each other's softmax, but the fewer jobs there are to
+// share out. Three have registers only for small heads.
+static int choose_workers(const wf_device_info *device, const int64_t *q, int most) {
+    static const int times[] = {[1] = 10, [2] = 15, [3] = 20}; // of a job
+    int64_t least = INT64_MAX;
+    int best = 1;
+    for (int workers = 1; workers <= most; workers++) {
+        int64_t jobs = q[0] * q[1] * ops_divide_up(q[MATRIX_ROWS], workers * WF_WARPGROUP_ROWS);
+        int64_t time = ops_divide_up(jobs, device->cores) * times[workers];
+        best = time < least ? workers : best;
+        least = ops_min(time, least);
+    }
+    return best;
+}
+
+// Both return the blocks that a core holds.
+static int64_t plan_warpgroups(scores_key *key, const wf_device_info *device, const int64_t *q) {
+    int size = (int)ops_max(key->size, key->slice);
+    bool reads_options = key->types[SCORES_BIAS] || key->types[SCORES_MASK];
+    int workers = choose_workers(device, q, size <= 96 && !reads_options ? 3 : 2);
     key->queries = workers * WF_WARPGROUP_ROWS;
-    key->keys = KNOB(KEYS, wide || key->types[SCORES_BIAS] || key->types[SCORES_MASK] ? 64 : 128);
-    key->turns = workers > 1 && KNOB(TURNS, 1);
-    key->unused = KNOB(HOLD, 1);
-    key->early_v = KNOB(EARLY, 0);
-    key->stages = KNOB(ASTAGES, 2);
-    while (shared_bytes(key) >
-               (int64_t)device->shared_bytes - BARRIER_BYTES - (int64_t)workers * OUTLET_BYTES &&
-           key->stages > 2)
-        key->stages--;
+    key->keys = size > 128 || reads_options ? 64 : workers == 3 && size > 64 ? 96 : 128;
     return 1;
 }
 
-static int64_t plan_warps(scores_key *key, const wf_device_info *device, int64_t queries) {
+static int64_t plan_warps(scores_key *key, const wf_device_info *device, const int64_t *q) {
     wf_type type = key->types[SCORES_Q];
     key->unrolled = device->is_gpu && matrix_is_half(type);
     key->slice = (int)ops_round_up(
         ops_divide_up(key->slice, ops_divide_up(key->slice, WIDEST_SLICE)), WF_FRAGMENT);
-    key->queries = device->is_gpu && queries > WF_FRAGMENT ? 4 * WF_FRAGMENT : WF_FRAGMENT;
-    key->keys = !key->unrolled ? WF_FRAGMENT : key->queries > WF_FRAGMENT ? 64 : KNOB(DKEYS, 32);
-    key->stages = KNOB(DSTAGES, 2);
+    key->queries = device->is_gpu && q[MATRIX_ROWS] > WF_FRAGMENT ? 4 * WF_FRAGMENT : WF_FRAGMENT;
+    key->keys = !key->unrolled ? WF_FRAGMENT : key->queries > WF_FRAGMENT ? 64 : 32;
     while (shared_bytes(key) > matrix_tile_room(device, type, key->queries / WF_FRAGMENT)) {
         int *halved = key->keys > WF_FRAGMENT      ? &key->keys
                       : key->queries > WF_FRAGMENT ? &key->queries
@@ -54,8 +58,17 @@ static int64_t plan_warps(scores_key *key, const wf_device_info *device, int64_t
     return !device->is_gpu ? 1
                            : ops_max(ops_min((int64_t)(device->shared_bytes + BLOCK_RESERVE) /
                                                  (shared_bytes(key) + BLOCK_RESERVE),
-                                             KNOB(MB, MOST_BLOCKS_PER_CORE)),
+                                             MOST_BLOCKS_PER_CORE),
                                      1);
+}
+
+// For few queries, a copy of the keys would cost more than warpgroups gain.
+static bool suits_warpgroups(const wf_device_info *device, const wf_tensor *operands) {
+    const wf_tensor *q = &operands[SCORES_Q], *k = &operands[SCORES_K], *v = &operands[SCORES_V];
+    int64_t rows = q->shape[0] * q->shape[1] * q->shape[MATRIX_ROWS];
+    return device->has_warpgroups && matrix_is_half(q->type) && q->shape[MATRIX_COLUMNS] > 0 &&
+           ops_max(rows, k->shape[MATRIX_ROWS]) <= INT32_MAX / 2 &&
+           (q->shape[MATRIX_ROWS] > WF_FRAGMENT || (matrix_suits_bulk(k) && matrix_suits_bulk(v)));
 }
 
 // The keys are split only as far as one wave of blocks has room.
@@ -65,25 +78,21 @@ static void plan_jobs(scores_plan *plan, const wf_device_info *device, const wf_
     key->size = (int)ops_round_up(ops_max(q[MATRIX_COLUMNS], 1), WF_FRAGMENT);
     key->slice = (int)ops_round_up(v[MATRIX_COLUMNS], WF_FRAGMENT);
     key->warp_size = (uint8_t)device->warp_size;
-    plan->by_warpgroups = KNOB(WG, 1) && device->has_warpgroups &&
-                          matrix_is_half(key->types[SCORES_Q]) &&
-                          q[MATRIX_ROWS] > KNOB(FEWQ, WF_FRAGMENT) && q[MATRIX_COLUMNS] > 0 &&
-                          ops_max(q[0] * q[1] * q[MATRIX_ROWS], v[MATRIX_ROWS]) <= INT32_MAX / 2;
-    int64_t wave = device->cores * (plan->by_warpgroups ? plan_warpgroups
-                                                        : plan_warps)(key, device, q[MATRIX_ROWS]);
+    plan->by_warpgroups = suits_warpgroups(device, operands);
+    int64_t wave =
+        device->cores * (plan->by_warpgroups ? plan_warpgroups : plan_warps)(key, device, q);
     plan->query_tiles = ops_divide_up(q[MATRIX_ROWS], key->queries);
     plan->slices = ops_divide_up(v[MATRIX_COLUMNS], key->slice);
     plan->jobs = q[0] * q[1] * plan->query_tiles * plan->slices;
     int64_t tiles = ops_divide_up(v[MATRIX_ROWS], key->keys);
-    int64_t parts = ops_max(
-        ops_min(ops_min(KNOB(AW, 1) * wave / plan->jobs, tiles / SHORTEST_PART), MOST_PARTS), 1);
+    int64_t parts =
+        ops_max(ops_min(ops_min(wave / plan->jobs, tiles / SHORTEST_PART), MOST_PARTS), 1);
     plan->part_tiles = ops_divide_up(tiles, parts);
     plan->parts = ops_divide_up(tiles, plan->part_tiles);
     plan->jobs *= plan->parts;
     int64_t head_bytes =
         (int64_t)ops_bytes(key->types[SCORES_K], v[MATRIX_ROWS] * (key->size + key->slice));
-    int64_t band =
-        (int64_t)device->cache_bytes / KNOB(ACS, CACHE_SHARE) / head_bytes * (q[1] / v[1]);
+    int64_t band = (int64_t)device->cache_bytes / CACHE_SHARE / head_bytes * (q[1] / v[1]);
     plan->band = ops_min(ops_max(band, 1), q[0] * q[1]);
 }
 

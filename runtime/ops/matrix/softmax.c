@@ -95,7 +95,7 @@ wf_value softmax_step(const softmax *m, wf_value tile) {
     hide_unseen(m, tile);
     wf_value before = wf_get(m->highest), highest = before, scale = exponent_scale(m);
     EACH_SCORE(m, i)
-    highest = wf_max(highest, wf_fragment_fold_rows(WF_MAX, wf_load(m->scores, i)));
+        highest = wf_max(highest, wf_fragment_fold_rows(WF_MAX, wf_load(m->scores, i)));
     highest = wf_fragment_join_rows(WF_MAX, highest);
     wf_set(m->highest, highest);
     // While a query has seen nothing, any finite base gives it weights of 0.
