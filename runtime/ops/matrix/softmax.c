@@ -90,6 +90,14 @@ static wf_value exponent_scale(const softmax *m) {
                                   : wf_constant(m->s->k, WF_F32, M_LOG2E);
 }
 
+// The rounding of base * scale stays in each exponent, and past this limit it would overflow the
+// weights. There one bit of a score decides all, so a power of two serves as the scale, and is exact.
+static wf_value fusable_scales(wf_value base, wf_value scale) {
+    enum { LIMIT = 1 << 28, EXPONENT_BITS = 0x7F800000 };
+    wf_value rounded = wf_bitcast(wf_and(wf_bitcast(scale, WF_U32), EXPONENT_BITS), WF_F32);
+    return wf_select(wf_lt(wf_abs(wf_mul(base, scale)), LIMIT), scale, rounded);
+}
+
 wf_value softmax_step(const softmax *m, wf_value tile) {
     apply_options(m, tile);
     hide_unseen(m, tile);
@@ -105,10 +113,11 @@ wf_value softmax_step(const softmax *m, wf_value tile) {
     // One fused step is only safe on plain products: beside a huge bias its rounding would
     // overflow.
     bool fuses = m->s->key->scales_late && matrix_is_half(m->s->key->types[SCORES_Q]);
-    wf_value offset = wf_fragment_spread_rows(wf_neg(fuses ? wf_mul(base, scale) : base));
+    wf_value scales = fusable_scales(base, scale);
+    wf_value offset = wf_fragment_spread_rows(wf_neg(fuses ? wf_mul(base, scales) : base));
     EACH_SCORE(m, i) {
         wf_value score = wf_load(m->scores, i);
-        wf_value weights = power_of_two(m, fuses ? wf_fma(score, scale, offset)
+        wf_value weights = power_of_two(m, fuses ? wf_fma(score, wf_fragment_spread_rows(scales), offset)
                                                  : wf_mul(wf_add(score, offset), scale));
         wf_store(m->scores, i, weights);
         total = wf_add(total, wf_fragment_fold_rows(WF_SUM, weights));
