@@ -63,9 +63,12 @@ static bool ptxas_accepts(const char *ptx, size_t size, const char *target) {
     int in = memfd_create("ptx", 0), out = memfd_create("cubin", 0);
     ck_assert(write(in, ptx, size) == (ssize_t)size);
     char command[128];
-    // CUDA 13 dropped sm_70, but still takes its PTX.
+    // CUDA 13 dropped sm_70, but still takes its PTX. Warpgroups need the "a" of sm_90a.
+    target = strcmp(target, "sm_70") == 0   ? "sm_75"
+             : strcmp(target, "sm_90") == 0 ? "sm_90a"
+                                            : target;
     snprintf(command, sizeof command, "ptxas -O0 -arch=%s /proc/self/fd/%d -o /proc/self/fd/%d",
-             strcmp(target, "sm_70") == 0 ? "sm_75" : target, in, out);
+             target, in, out);
     int status = system(command); // NOLINT(bugprone-command-processor)
     close(in);
     close(out);

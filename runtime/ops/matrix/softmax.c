@@ -91,7 +91,8 @@ static wf_value exponent_scale(const softmax *m) {
 }
 
 // The rounding of base * scale stays in each exponent, and past this limit it would overflow the
-// weights. There one bit of a score decides all, so a power of two serves as the scale, and is exact.
+// weights. There one bit of a score decides all, so a power of two serves as the scale, and is
+// exact.
 static wf_value fusable_scales(wf_value base, wf_value scale) {
     enum { LIMIT = 1 << 28, EXPONENT_BITS = 0x7F800000 };
     wf_value rounded = wf_bitcast(wf_and(wf_bitcast(scale, WF_U32), EXPONENT_BITS), WF_F32);
@@ -117,8 +118,9 @@ wf_value softmax_step(const softmax *m, wf_value tile) {
     wf_value offset = wf_fragment_spread_rows(wf_neg(fuses ? wf_mul(base, scales) : base));
     EACH_SCORE(m, i) {
         wf_value score = wf_load(m->scores, i);
-        wf_value weights = power_of_two(m, fuses ? wf_fma(score, wf_fragment_spread_rows(scales), offset)
-                                                 : wf_mul(wf_add(score, offset), scale));
+        wf_value weights =
+            power_of_two(m, fuses ? wf_fma(score, wf_fragment_spread_rows(scales), offset)
+                                  : wf_mul(wf_add(score, offset), scale));
         wf_store(m->scores, i, weights);
         total = wf_add(total, wf_fragment_fold_rows(WF_SUM, weights));
     }
