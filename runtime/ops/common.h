@@ -7,6 +7,7 @@
 enum {
     OPS_THREADS = 256,        // of a block on a GPU
     OPS_WIDE_BYTES = 16,      // a GPU thread's widest access
+    OPS_SECTOR_BYTES = 32,    // the least that its memory delivers
     OPS_MAX_BLOCKS_Y = 65535, // of a launch, on its second axis
 };
 

@@ -5,6 +5,7 @@
 //            When its shared memory is full it sorts them and keeps k.
 //   merge    while a row has several sorted runs, each entry counts the better ones in the runs
 //            beside its own, which gives its place in their union.
+//   count    instead, in a short row, each element counts the better ones.
 #include "runtime/ops/axes.h"
 #include "runtime/ops/sort.h"
 #include "runtime/ops/staging.h"
@@ -18,6 +19,7 @@ enum {
     PARTS_PER_CORE = 16,
     SIFTS_PER_CORE = 32, // resident at once
     FAN_IN = 8,
+    SHORT_ROW = 48,
 };
 
 typedef struct top_key {
@@ -26,7 +28,7 @@ typedef struct top_key {
     int warp;     // the device's warp size, or 1 on a CPU, whose threads work alone
 } top_key;
 
-// What both kernels take. Each leaves a run of entries for every `covered` elements of a row.
+// What all kernels take. Each leaves a run of entries for every `covered` elements of a row.
 typedef struct selection {
     wf_kernel *k;
     const top_key *key;
@@ -102,6 +104,10 @@ static wf_value rank_at(const sieve *v, wf_value position) {
     return wf_xor(ordered(element, v->s.key->word), v->flip);
 }
 
+static wf_value entry_at(const sieve *v, wf_value position) {
+    return wf_construct(WF_VALUES(rank_at(v, position), wf_cast(position, v->s.key->word)));
+}
+
 static void sort_and_trim(const sieve *v) {
     wf_kernel *k = v->s.k;
     wf_barrier(k);
@@ -120,8 +126,7 @@ static void gather_if(const sieve *v, wf_value offered, wf_value position) {
         wf_set(v->bar, wf_load(v->gathered, wf_sub(wf_get(v->count), 1)));
         wf_set(v->highest, wf_sub_saturating(wf_extract(wf_get(v->bar), 0), 1));
     }
-    wf_value entry =
-        wf_construct(WF_VALUES(rank_at(v, position), wf_cast(position, v->s.key->word)));
+    wf_value entry = entry_at(v, position);
     wf_value passes = wf_and(offered, beats(entry, wf_get(v->bar))), lanes = lanes_where(v, passes);
     wf_value from_here = wf_shr(lanes, wf_cast(wf_thread_id(k), WF_U64));
     wf_value below = wf_sub(wf_popcount(lanes), wf_popcount(from_here));
@@ -217,6 +222,25 @@ static wf_kernel *build_merge(const void *bytes) {
     return k;
 }
 
+// Count
+
+static wf_kernel *build_count(const void *bytes) {
+    sieve v = {.s = declare("top_k_count", bytes, OPS_THREADS)};
+    wf_kernel *k = v.s.k;
+    v.flip = wf_neg(wf_scalar(k, "largest", v.s.key->word));
+    wf_value position, row = wf_divmod(wf_global_id(k), v.s.length, &position);
+    v.origin = wf_mul(row, v.s.length);
+    v.end = v.s.length;
+    wf_value own = entry_at(&v, position);
+    wf_var place = wf_var_new(k, WF_INDEX, 0);
+    wf_unroll(k, 4);
+    WF_FOR(k, other, 0, v.s.length, 1)
+        wf_set(place, wf_add(wf_get(place), wf_cast(beats(entry_at(&v, other), own), WF_INDEX)));
+    WF_IF(k, wf_lt(wf_get(place), v.s.wanted))
+        deliver(&v.s, row, wf_zero(k, WF_INDEX), wf_get(place), own);
+    return k;
+}
+
 // The host's side
 
 typedef struct problem {
@@ -246,6 +270,10 @@ static wf_status launch_all(wf_stream *stream, const problem *p, const top_key *
     wf_argument values = p->values ? ops_memory(p->values) : none;
     wf_argument indices = p->indices ? ops_memory(p->indices) : none;
     int64_t pitch = entry_count(p, covered), parts = ops_divide_up(p->length, covered);
+    if (key->warp > 1 && p->length <= SHORT_ROW)
+        return wf_launch(stream, wf_kernel_cached(build_count, key, sizeof *key),
+                         p->rows * p->length, x, values, indices, none, p->length, p->wanted, 0,
+                         p->length, 0, (int)p->largest);
     int64_t room = ops_max(4 * ops_power_below(p->wanted - 1), 2 * (int64_t)key->warp);
     OPS_TRY(wf_launch(stream, wf_kernel_cached(build_sift, key, sizeof *key),
                       p->rows * parts * key->warp, x, values, indices, sides[0], p->length,

@@ -17,18 +17,35 @@ INDEX_COUNTS = (1000, 10_000, 100_000, 1_000_000, 10_000_000, 50_000_000)
 DISTRIBUTIONS = ("uniform", "zipf", "sorted", "unique", "equal")
 MOST_INDEXED_BYTES = 1_000_000_000
 HALVES, HEAD_SIZES = ("f16", "bf16"), (40, 64, 64, 80, 96, 128, 128, 160, 192, 256)
+FLOATS = ["f16", "bf16", "f32", "f64"]
+ALL_WIDTHS = {**WIDTHS, "bf16": 2, "i16": 2, "i32": 4, "i64": 8}
+WIDE_BYTES = (20_000, 8_000_000, 200_000_000)
+NORMS = ["softmax", "log_softmax", "layer_norm", "rms_norm"]
+ON_FLOATS = ["mean", "l2_norm", "logsumexp", "variance", *NORMS]
+INDEXED = ["select", "select_add", "select_max", "select_replace", "gather", "scatter_add"]
+WIDE_OPS = {
+    **dict.fromkeys(INDEXED, "axis={axis},n={n},dist=uniform"),
+    **dict.fromkeys(["sum", "prod", "min", "argmax", "any", *ON_FLOATS], "axes={axis}"),
+    **dict.fromkeys(["cumsum", "cummax", "concatenate", *NORMS], "axis={axis}"),
+    "top_k": "axis={axis},k={k}",
+    "permute": "order={order}",
+    "flip": "axes={axis}",
+    "pad": "widths={widths}",
+    "copy": "dtype=f32",
+}
 
 
-def random_shape(draw: random.Random, rank: int, width: int) -> list[int]:
+def random_shape(draw: random.Random, rank: int, width: int, least: int = LEAST_BYTES) -> list[int]:
     """A quarter of the extents are tiny. The others share the size, and are odd, round or any."""
+    most = least * MOST_BYTES // LEAST_BYTES
     while True:
         shape = [draw.randint(2, 7) for _ in range(rank) if draw.random() < 0.25]
         shares = [draw.uniform(1, 3) for _ in range(rank - len(shape))]
-        rest = draw.uniform(LEAST_BYTES, MOST_BYTES) / width / math.prod(shape)
+        rest = draw.uniform(least, most) / width / math.prod(shape)
         for share in shares:
             extent = max(2, round(math.pow(rest, share / sum(shares))))
             shape.append(draw.choice([extent | 1, extent, -(-extent // 16) * 16]))
-        if LEAST_BYTES <= math.prod(shape) * width <= MOST_BYTES:
+        if least <= math.prod(shape) * width <= most:
             draw.shuffle(shape)
             return shape
 
@@ -126,8 +143,30 @@ def attentions(draw: random.Random, count: int | None) -> Iterator[Case]:
         yield "attention", draw.choice(HALVES), shape, params
 
 
+def wide_case(draw: random.Random, op: str, size: int) -> Case:
+    dtype = draw.choice(FLOATS if op in ON_FLOATS else list(ALL_WIDTHS))
+    rank = draw.randint(2, 4)
+    shape = random_shape(draw, rank, ALL_WIDTHS[dtype], size)
+    axis = draw.choice([rank - 1, draw.randrange(rank)])
+    params = WIDE_OPS[op].format(
+        axis=axis,
+        n=max(1, round(shape[axis] * draw.uniform(0.3, 1))),
+        k=min(shape[axis], draw.choice([1, 5, 50])),
+        order=joined(draw.sample(range(rank), rank), "+"),
+        widths=joined([draw.randint(0, 1) for _ in shape], "+"),
+    )
+    return op, dtype, shape, params
+
+
+def wide(draw: random.Random, count: int | None) -> Iterator[Case]:
+    """Each op on inputs that are tiny, fit the cache, and are large; any type, shape and axis."""
+    for _, op, size in itertools.product(range(count or 1), WIDE_OPS, WIDE_BYTES):
+        yield wide_case(draw, op, size)
+
+
 SWEEPS: dict[str, Callable[[random.Random, int | None], Iterator[Case]]] = {
-    sweep.__name__: sweep for sweep in (permutations, powers, odd_shapes, own_reducer, indexed, matmuls, attentions)
+    sweep.__name__: sweep
+    for sweep in (permutations, powers, odd_shapes, own_reducer, indexed, matmuls, attentions, wide)
 }
 
 

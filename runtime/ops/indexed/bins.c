@@ -186,10 +186,6 @@ static wf_kernel *build_bins(const void *bytes) {
     return k;
 }
 
-static bool has_own_indices(const indexed_problem *p) {
-    return p->indices->rank > 1;
-}
-
 // Parts start from the combine's identity, and are merged in any order.
 static bool may_split(const indexed_problem *p) {
     return p->update.reducer != NULL;
@@ -204,7 +200,7 @@ static bool bins_fit(const indexed_problem *p, int64_t bytes) {
 // and so are bins that leave a core two warps, if there is work for all of those.
 bool indexed_suits_bins(const indexed_problem *p) {
     int64_t lines = p->outer * p->inner, warps = (int64_t)p->device->cores * FEWEST_WARPS_PER_CORE;
-    bool sorts_singly = has_own_indices(p) || lines == 1;
+    bool sorts_singly = indexed_has_own_indices(p) || lines == 1;
     if ((!sorts_singly && p->inner > MAX_ROW) ||
         (!may_split(p) && p->count > FEW_UPDATES && lines < warps))
         return false;
@@ -228,7 +224,7 @@ static wf_status launch_bins(const indexed_problem *p, int64_t part_size, wf_arg
     int64_t parts = ops_divide_up(p->count, part_size);
     bool few_warps = ops_bytes(indexed_accumulator(&p->update), p->extent) > FEW_WARPS_BYTES;
     bins_key key = {p->index, p->update, few_warps ? LONG_BATCH : SHORT_BATCH, parts > 1,
-                    has_own_indices(p)};
+                    indexed_has_own_indices(p)};
     return wf_launch_3d(p->stream, wf_kernel_cached(build_bins, &key, sizeof key),
                         p->outer * p->inner * p->index.warp, parts, 1, INDEX_ARGUMENTS(p),
                         ops_memory(p->x), ops_memory(p->rows), partials, p->inner, part_size,

@@ -128,6 +128,11 @@ static inline int indexed_lanes(const indexed_problem *problem) {
     return ops_power_dividing(problem->inner, (int)widest);
 }
 
+// An index for each element, which only the search and the bins can take.
+static inline bool indexed_has_own_indices(const indexed_problem *problem) {
+    return problem->indices->rank > 1;
+}
+
 // Chooses a strategy and runs it.
 wf_status indexed_update(const indexed_problem *problem);
 

@@ -12,7 +12,6 @@ enum {
     // What a block may expect to copy: enough to pay for its tile, and few enough to share well.
     LEAST_BYTES = 8192,
     MOST_BYTES = 16384,
-    SECTOR_BYTES = 32,
 };
 
 typedef struct bands_key {
@@ -76,7 +75,7 @@ int64_t read_band_count(const read_problem *r) {
     int64_t row_bytes = (int64_t)ops_bytes(r->unit, r->width);
     int64_t bands =
         ops_divide_up(p->extent * row_bytes, (int64_t)p->device->cache_bytes / CACHE_SHARE);
-    bool pays = bands > 1 && p->count >= p->extent / 5 && row_bytes % SECTOR_BYTES == 0 &&
+    bool pays = bands > 1 && p->count >= p->extent / 5 && row_bytes % OPS_SECTOR_BYTES == 0 &&
                 TILE * row_bytes / bands >= LEAST_BYTES;
     if (!pays || bands > 2 * MOST_BANDS || p->outer > OPS_MAX_BLOCKS_Y)
         return 0;

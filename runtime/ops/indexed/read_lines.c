@@ -10,7 +10,6 @@ enum {
     FEWEST_THREADS = 128,
     MOST_THREADS = 1024,
     CORE_THREADS = 1536, // registers are saved until this many fit
-    SECTOR_BYTES = 32,   // the least that memory delivers; rows this wide waste none of it
 };
 
 typedef struct lines_key {
@@ -80,8 +79,8 @@ bool read_suits_lines(const read_problem *r) {
     int64_t picks = p->count * (r->per_element ? r->width : 1);
     return p->outer >= p->device->cores && p->extent > 0 &&
            room_for(r, 1) <= (int64_t)p->device->shared_bytes &&
-           (r->per_element || line_bytes(r, 1) < SECTOR_BYTES) &&
-           picks >= line_bytes(r, p->extent) / SECTOR_BYTES;
+           (r->per_element || line_bytes(r, 1) < OPS_SECTOR_BYTES) &&
+           picks >= line_bytes(r, p->extent) / OPS_SECTOR_BYTES;
 }
 
 wf_status read_by_lines(const read_problem *r) {

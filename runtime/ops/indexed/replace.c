@@ -4,6 +4,7 @@
 
 enum {
     BLOCKS_PER_CORE = 4,
+    NARROW_ROWS_PER_INDEX = 6,
     MAX_ROWS_PER_INDEX = 16, // or the winners would take too much scratch memory,
     FEW_ROWS = 1 << 18,      // unless they take little anyway
 };
@@ -27,7 +28,7 @@ typedef struct copy_key {
     index_key index;
     update_key update;
     int lanes;
-    int by_rows; // threads go through the rows of x, which are fewer than the indices
+    int by_rows; // threads go through the rows of x, and not through the indices
 } copy_key;
 
 static wf_kernel *build_copy(const void *bytes) {
@@ -67,13 +68,19 @@ bool indexed_suits_election(const indexed_problem *p) {
            (p->extent <= FEW_ROWS || p->extent / MAX_ROWS_PER_INDEX <= p->count);
 }
 
+// Scattered writes of less than a sector cost far more than scattered reads.
+static bool goes_by_rows(const indexed_problem *p) {
+    bool narrow = p->device->is_gpu && ops_bytes(p->x->type, p->inner) < OPS_SECTOR_BYTES;
+    return p->extent / (narrow ? NARROW_ROWS_PER_INDEX : 1) < p->count;
+}
+
 static wf_status elect_and_copy(const indexed_problem *p, void *memory) {
     size_t bytes = ops_bytes(WF_U32, p->extent);
     wf_argument winners = wf_memory(memory, bytes);
     OPS_TRY(wf_memset(p->stream, memory, 0, bytes));
     OPS_TRY(wf_launch(p->stream, wf_kernel_cached(build_election, &p->index, sizeof p->index),
                       p->count, INDEX_ARGUMENTS(p), winners));
-    copy_key key = {p->index, p->update, indexed_lanes(p), p->extent < p->count};
+    copy_key key = {p->index, p->update, indexed_lanes(p), goes_by_rows(p)};
     int64_t vectors = wf_tensor_count(key.by_rows ? p->x : p->rows) / key.lanes;
     return wf_launch(p->stream, wf_kernel_cached(build_copy, &key, sizeof key),
                      indexed_batch_threads(vectors), INDEX_ARGUMENTS(p), ops_memory(p->x),

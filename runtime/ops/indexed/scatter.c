@@ -1,5 +1,6 @@
-// Updates with an index for each element, or a tuple of them for each slice. Unless lines of x fit
-// in shared memory, both become updates of rows, named by offsets that are already checked.
+// Updates with an index for each element, or a tuple of them for each slice. Unless lines are
+// short or fit in shared memory, both become updates of rows, named by offsets that are already
+// checked.
 #include "runtime/ops/indexed/tuples.h"
 #include "runtime/ops/staging.h"
 
@@ -76,8 +77,10 @@ static wf_status scatter_contiguous(wf_stream *stream, const wf_tensor *const *o
     const request *wanted = context;
     indexed_problem problem =
         indexed_describe_update(stream, "scatter", wanted->how, wanted->axis, operands);
-    if (problem.indices->rank == 1)
+    if (!indexed_has_own_indices(&problem))
         return indexed_update(&problem);
+    if (indexed_suits_search(&problem))
+        return indexed_update_by_search(&problem);
     if (indexed_suits_bins(&problem))
         return indexed_update_by_bins(&problem);
     return scatter_by_offsets(&problem, wanted->how);

@@ -1,9 +1,11 @@
 // Updates by few indices, in one launch with no scratch memory. Each thread searches all the
-// indices for its own row; the first to name a row gathers its updates.
+// indices for its own row; the first to name a row gathers its updates. The indices are one vector
+// for all lines, or have the shape of the values.
 #include "runtime/ops/indexed/indexed.h"
 
 enum {
     ALWAYS_COUNT = 8, // so few indices are searched however wide the rows are
+    SHORT_LINE = 32,  // of indices, where the other way is a warp for each line or a sort of all
     MAX_COUNT = 128,
     MAX_SEARCHES = 1 << 16, // indices read by each core, in about the time that sorting takes
 };
@@ -11,14 +13,14 @@ enum {
 typedef struct search_key {
     index_key index;
     update_key update;
-    int64_t lanes;
+    int lanes, own_indices;
 } search_key;
 
 static wf_kernel *build_search(const void *bytes) {
     const search_key *key = bytes;
     wf_kernel *k = ops_kernel("update_by_search", OPS_THREADS);
     const update_key *update = &key->update;
-    int lanes = (int)key->lanes;
+    int lanes = key->lanes;
     index_reader reader = indexed_declare(k, &key->index);
     wf_value x = wf_buffer(k, "x", wf_vector(update->type, lanes), WF_READ_WRITE);
     wf_value values = wf_buffer(k, "values", wf_vector(update->values_type, lanes), WF_READ);
@@ -26,14 +28,17 @@ static wf_kernel *build_search(const void *bytes) {
 
     wf_value own = wf_global_id(k), column, position;
     wf_value outer = wf_divmod(wf_divmod(own, width, &column), reader.count, &position);
-    wf_value row = indexed_read_one(&reader, position);
+    wf_value count = reader.count, line = wf_sub(own, wf_mul(position, width));
+    reader.count = wf_len(reader.indices);
+    wf_value row = indexed_read_one(&reader, key->own_indices ? own : position);
     wf_var total = wf_var_of(indexed_widen(update, wf_load(values, own)));
     wf_var first = wf_var_of(wf_lt(row, reader.extent));
-    WF_FOR(k, other, 0, reader.count, 1) {
-        wf_value same = wf_eq(indexed_read_one(&reader, other), row);
+    WF_FOR(k, other, 0, count, 1) {
+        wf_value element = ops_flatten(other, width, line);
+        wf_value same = wf_eq(indexed_read_one(&reader, key->own_indices ? element : other), row);
         wf_set(first, wf_and(wf_get(first), wf_not(wf_and(same, wf_lt(other, position)))));
         WF_IF(k, wf_and(wf_and(same, wf_get(first)), wf_gt(other, position))) {
-            wf_value value = wf_load(values, ops_flatten(wf_sub(other, position), width, own));
+            wf_value value = wf_load(values, element);
             wf_set(total, indexed_combine(update, wf_get(total), indexed_widen(update, value)));
         }
     }
@@ -44,17 +49,22 @@ static wf_kernel *build_search(const void *bytes) {
     return k;
 }
 
+static int lanes_of(const indexed_problem *p) {
+    return indexed_has_own_indices(p) ? 1 : indexed_lanes(p);
+}
+
 static int64_t thread_count(const indexed_problem *p) {
-    return wf_tensor_count(p->rows) / indexed_lanes(p);
+    return wf_tensor_count(p->rows) / lanes_of(p);
 }
 
 bool indexed_suits_search(const indexed_problem *p) {
-    return p->count <= ALWAYS_COUNT ||
+    bool by_lines = p->device->is_gpu && (indexed_has_own_indices(p) || indexed_suits_bins(p));
+    return p->count <= (by_lines ? SHORT_LINE : ALWAYS_COUNT) ||
            (p->count <= MAX_COUNT && thread_count(p) / p->device->cores <= MAX_SEARCHES / p->count);
 }
 
 wf_status indexed_update_by_search(const indexed_problem *p) {
-    search_key key = {p->index, p->update, indexed_lanes(p)};
+    search_key key = {p->index, p->update, lanes_of(p), indexed_has_own_indices(p)};
     return wf_launch(p->stream, wf_kernel_cached(build_search, &key, sizeof key), thread_count(p),
                      INDEX_ARGUMENTS(p), ops_memory(p->x), ops_memory(p->rows),
                      p->inner / key.lanes);

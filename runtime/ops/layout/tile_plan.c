@@ -5,9 +5,8 @@ enum {
     THREADS = 512,
     ACCESS_BYTES = 8, // wider ones would meet in the banks of shared memory
     BYTES_IN_FLIGHT = 32,
-    LONG_RUN = 1024, // bytes that rows move at full speed wherever they start
-    SECTORS = 64,    // and those that they do if they start on a multiple
-    SECTOR_BYTES = 32,
+    LONG_RUN = 1024,       // bytes that rows move at full speed wherever they start
+    SECTORS = 64,          // and those that they do if they start on a multiple
     SHORTEST_PERIOD = 256, // elements, of a line that is longer
     LONGEST_PERIOD = 1024,
     BANK_BYTES = 4,
@@ -343,7 +342,7 @@ bool plan_tile(const wf_device_info *device, const map_job *job, tile_wish wish,
     *plan = (tile_plan){.key = choose_widths(device, job)};
     choose_extents(p, wish.bytes / (int64_t)wf_type_size(job->types[1]), wish.line_share);
     choose_line(p);
-    int sector = device->is_gpu ? SECTOR_BYTES / (int)wf_type_size(job->types[0]) : 1;
+    int sector = device->is_gpu ? OPS_SECTOR_BYTES / (int)wf_type_size(job->types[0]) : 1;
     choose_overlap(p, map_span_of(job, 0).origin, (int)ops_max(sector, plan->key.lanes),
                    wish.overlaps);
     choose_period(p);

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 enum {
-    SECTOR_BYTES = 32,
     NARROWEST_BYTES = 128, // of a strip that could be wider
     WALKS_PER_CORE = 2,    // that strips are narrowed for
     ROUNDS = 2,            // of resident blocks, when segments are cut
@@ -57,7 +56,7 @@ static void choose_turns(plan *p) {
         return;
     }
     int loads = p->device->is_gpu ? ELEMENTS_ACROSS / key->breadth : CPU_ROWS;
-    if (!p->device->is_gpu || ops_bytes(key->to, p->width * key->breadth) >= SECTOR_BYTES)
+    if (!p->device->is_gpu || ops_bytes(key->to, p->width * key->breadth) >= OPS_SECTOR_BYTES)
         key->depth = (int)ops_min(loads, SCAN_MAX_DEPTH);
     key->turns = (int)ops_min(loads / key->depth, SCAN_MAX_TURNS);
 }
