@@ -35,6 +35,7 @@ if(TARGET cuda_graph_example)
     add_command_test(example_cuda_graph@cuda ${PROJECT_BINARY_DIR}/examples/cuda_graph)
 endif()
 if(NOT WEFT_SANITIZE)
-    add_command_test(example_pytorch sh -c [[python3 -c 'import torch' || exit 77 && python3 "$0" "$1"]]
-                     ${PROJECT_SOURCE_DIR}/examples/pytorch.py $<TARGET_FILE:weft>)
+    add_command_test(example_pytorch ${support}/with-torch ${PROJECT_SOURCE_DIR}/examples/pytorch.py
+                     $<TARGET_FILE:weft>)
+    add_command_test(torch_errors ${support}/with-torch ${here}/torch_errors.py $<TARGET_FILE:weft>)
 endif()
