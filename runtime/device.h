@@ -156,6 +156,13 @@ static inline wf_instance usual_instance(wf_kernel *kernel) {
 // Both return NULL on failure.
 compiled_kernel *study_kernel(wf_kernel *kernel);
 const program *find_program(wf_kernel *kernel, wf_device *device, wf_variant variant);
+// NULL unless it is loaded already. It takes no lock.
+const program *ready_program(const wf_kernel *kernel, const wf_device *device, wf_variant variant);
+
+// together.c
+
+// As find_program, and within wf_launch_together it finds those of the other launches too.
+const program *find_programs_together(wf_kernel *kernel, wf_device *device, wf_variant variant);
 
 // program.c
 

@@ -210,7 +210,8 @@ wf_status wf_launch_with(wf_stream *stream, wf_kernel *kernel, wf_size size,
         proof_holds(&b.study->proof, &b.launch, b.variant.wide, stream->device->target.warp_size);
     if (stream->observe)
         return stream->observe(&(wf_instance){kernel, b.variant}, stream->observer_context);
-    const program *p = find_program(kernel, stream->device, b.variant);
+    const program *p = ready_program(kernel, stream->device, b.variant);
+    p = p ? p : find_programs_together(kernel, stream->device, b.variant);
     if (!p)
         return wf_last_status();
     if (lay_out(&b, &p->compiled.rules))

@@ -78,9 +78,8 @@ compiled_kernel *study_kernel(wf_kernel *kernel) {
     return kernel->compiled;
 }
 
-static const program *look_up(const compiled_kernel *c, const wf_device *device,
-                              wf_variant variant) {
-    for (const held_program *held = c->programs; held; held = held->next) {
+const program *ready_program(const wf_kernel *kernel, const wf_device *device, wf_variant variant) {
+    for (const held_program *held = kernel->compiled->programs; held; held = held->next) {
         const program *p = held->program;
         if (p->device == device && p->variant.misaligned == variant.misaligned &&
             p->variant.wide == variant.wide && p->variant.in_range == variant.in_range &&
@@ -105,11 +104,8 @@ static const program *add_program(wf_kernel *kernel, wf_device *device, wf_varia
 }
 
 const program *find_program(wf_kernel *kernel, wf_device *device, wf_variant variant) {
-    const program *p = look_up(kernel->compiled, device, variant);
-    if (p)
-        return p;
     pthread_mutex_lock(&kernel->mutex);
-    p = look_up(kernel->compiled, device, variant);
+    const program *p = ready_program(kernel, device, variant);
     p = p ? p : add_program(kernel, device, variant);
     pthread_mutex_unlock(&kernel->mutex);
     return p;
@@ -120,7 +116,8 @@ static wf_status prepare_instance(const wf_instance *instance, void *context) {
     if (!device->driver)
         return wf_error(WF_UNSUPPORTED, "%s is a target, and there is no device to run it",
                         device->name);
-    return find_program(instance->kernel, device, instance->variant) ? WF_OK : wf_last_status();
+    return find_programs_together(instance->kernel, device, instance->variant) ? WF_OK
+                                                                               : wf_last_status();
 }
 
 wf_status wf_prepare(wf_device *device, wf_kernel *kernel) {

@@ -31,6 +31,12 @@ WF_API wf_status wf_prepare(wf_device *device, wf_kernel *kernel);
 // A rehearsal that does the same for whatever is launched on it, ops included.
 WF_API wf_stream *wf_stream_preparing(wf_device *device);
 
+// Calls `launches` on the stream. If one of its kernels is not ready, it is also called on a
+// rehearsal, in the midst of that, and all its kernels are compiled at once on as many threads. So
+// it must do nothing but queue work, and its kernels must outlive the call.
+typedef wf_status (*wf_launches)(wf_stream *stream, const void *context);
+WF_API wf_status wf_launch_together(wf_stream *stream, wf_launches launches, const void *context);
+
 // Compiles a kernel's usual variant into a kernel folder, which it makes if need be. `device` may
 // be a target alone, and one folder can serve several. Host code is built for any processor of this
 // kind.

@@ -44,7 +44,18 @@ static wf_status run_from(int position, wf_stream *stream, const ops_operands *o
     return status;
 }
 
+typedef struct staged_call {
+    const ops_operands *operands;
+    ops_body body;
+    const void *context;
+} staged_call;
+
+static wf_status run_call(wf_stream *stream, const void *context) {
+    const staged_call *call = context;
+    return run_from(0, stream, call->operands, call->body, call->context);
+}
+
 wf_status ops_run_staged(wf_stream *stream, ops_operands operands, ops_body body,
                          const void *context) {
-    return run_from(0, stream, &operands, body, context);
+    return wf_launch_together(stream, run_call, &(staged_call){&operands, body, context});
 }

@@ -4,6 +4,8 @@
 
 #include "runtime/ops/common.h"
 
+#include <weft/cache.h>
+
 enum { OPS_MAX_OPERANDS = 6 };
 
 // An op's output and then its inputs; the rest are NULL.
@@ -19,7 +21,8 @@ typedef struct ops_operands {
 typedef wf_status (*ops_body)(wf_stream *stream, const wf_tensor *const *operands,
                               const void *context);
 
-// Runs `body` on the operands, or on contiguous copies of those that it could not take.
+// Runs `body` on the operands, or on contiguous copies of those that it could not take. It may
+// only queue work, since a first call also rehearses it.
 wf_status ops_run_staged(wf_stream *stream, ops_operands operands, ops_body body,
                          const void *context);
 

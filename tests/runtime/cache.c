@@ -195,6 +195,37 @@ START_TEST(what_was_prepared_compiles_no_more) {
     wf_kernel_free(k);
 }
 
+typedef struct roots {
+    wf_kernel *kernels[3];
+    wf_tensor x;
+    int *calls;
+} roots;
+
+static wf_status launch_roots(wf_stream *on, const void *context) {
+    const roots *r = context;
+    wf_status status = WF_OK;
+    ++*r->calls;
+    for (int i = 0; i < 4 && !status; i++)
+        status = wf_launch(on, r->kernels[i % 3], 1, &r->x);
+    return status;
+}
+
+START_TEST(launches_together_are_rehearsed_once_and_run_once) {
+    roots r = {{build_root(12), build_root(16), build_root(21)}, .calls = &(int){0}};
+    assert_ok(wf_tensor_new(stream, WF_F32, WF_SHAPE(1), &r.x));
+    uint64_t start = wf_cache_count().compiles;
+    for (int round = 0; round < 2; round++) {
+        assert_ok(wf_tensor_write(stream, &r.x, &(float){1e8F}));
+        assert_ok(wf_launch_together(stream, launch_roots, &r));
+        ck_assert_float_eq(*(float *)read_back(&r.x), 13); // by 10000, 101 and 23
+        ck_assert_int_eq(*r.calls, 2 + round);
+        ck_assert_uint_eq(wf_cache_count().compiles, start + 3);
+    }
+    wf_tensor_free(stream, &r.x);
+    for (int i = 0; i < 3; i++)
+        wf_kernel_free(r.kernels[i]);
+}
+
 START_TEST(a_kernel_folder_serves_launches_and_names_its_damage) {
     char shipped[128];
     snprintf(shipped, sizeof shipped, "%s/shipped", root);
@@ -282,6 +313,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, an_unwritable_folder_costs_only_time);
     tcase_add_test(tests, the_folder_is_bounded_and_other_files_stay);
     tcase_add_test(tests, what_was_prepared_compiles_no_more);
+    tcase_add_test(tests, launches_together_are_rehearsed_once_and_run_once);
     tcase_add_test(tests, a_kernel_folder_serves_launches_and_names_its_damage);
     tcase_add_test(tests, processes_killed_while_filling_one_cache_leave_it_sound);
 }
