@@ -50,7 +50,7 @@ static ir_value add_product(ir_kernel *k, ir_value a, ir_value b, ir_value sum) 
 }
 
 // Returns the loop, which has a vector of partial sums for each element.
-static ir_value sum_rows(const product *m) {
+static ir_value sum_rows(const product *m, bool stays_rolled) {
     ir_kernel *k = m->k;
     ir_value operands[3 + WF_FRAGMENT_LANES] = {ir_int(k, k->settings.index, 0),
                                                 ir_int(k, k->settings.index, WF_FRAGMENT / LANES),
@@ -58,8 +58,11 @@ static ir_value sum_rows(const product *m) {
                           *sums = operands + 3;
     for (int lane = 0; lane < m->length; lane++)
         sums[lane] = ir_constant(k, ir_type(k, m->room), 0);
-    ir_value loop =
-        ir_emit(k, (ir_instruction){.op = IR_FOR, .operands = operands, .count = 3 + m->length});
+    ir_value loop = ir_emit(k, (ir_instruction){.op = IR_FOR,
+                                                .flags = stays_rolled ? IR_UNROLL : 0,
+                                                .number = stays_rolled,
+                                                .operands = operands,
+                                                .count = 3 + m->length});
     for (int lane = 0; lane < m->length; lane++) {
         ir_value parts[] = {ir_fragment_row(k, m->layout, lane),
                             ir_fragment_column(k, m->layout, lane)};
@@ -98,7 +101,8 @@ static ir_value emit_product(pass *p, ir_value v) {
     for (int factor = 0; factor < 2; factor++)
         lay_out(&m, factor, pass_operand(p, v, factor));
     ir_nullary(k, IR_WARP_BARRIER, 0);
-    ir_value loop = sum_rows(&m);
+    // Unrolled for RDNA, all its loads go first, and hundreds of registers spill.
+    ir_value loop = sum_rows(&m, p->options->features & HAS_WMMA);
     for (int lane = 0; lane < WF_FRAGMENT_LANES; lane++) {
         ir_value partial = add_lanes(k, ir_result(k, loop, lane % m.length), 0, LANES);
         totals[lane] =
