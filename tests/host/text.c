@@ -51,8 +51,10 @@ START_TEST(a_dump_after_any_pass_reads_back_and_compiles) {
 START_TEST(the_samples_have_every_attribute) {
     const char *source = file_text(EVERYTHING);
     const char *lowered = file_text(SOURCE_DIR "/tests/text/lowered.weft");
+    const char *matrices = file_text(SOURCE_DIR "/tests/text/matrices.weft");
     for (const ir_attribute_info *attribute = ir_attributes; attribute->name; attribute++)
-        assert_contains(strstr(source, attribute->name) ? source : lowered, attribute->name);
+        if (!strstr(source, attribute->name) && !strstr(matrices, attribute->name))
+            assert_contains(lowered, attribute->name);
 }
 
 START_TEST(short_forms_mean_what_the_manual_says) {

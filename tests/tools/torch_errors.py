@@ -95,7 +95,9 @@ def drawn(dtype: torch.dtype, *shape: int) -> torch.Tensor:
 def matmul_case(dtype: torch.dtype, rows: int, tf32: bool = False) -> Case:
     a, b = drawn(dtype, rows, 1024), drawn(dtype, 520, 1024).T
     torch.backends.cuda.matmul.allow_tf32 = tf32
-    if dtype == torch.float64:  # there is no wider type, so its sums must be exact, like those of i8
+    if (
+        dtype == torch.float64
+    ):  # there is no wider type, so its sums must be exact, like those of i8
         a, b = (a * 1024).round(), (b * 1024).round()
     exact = a.double() @ b.double()
     peer = exact.int() if dtype == torch.int8 else a @ b
@@ -107,7 +109,9 @@ def matmul_case(dtype: torch.dtype, rows: int, tf32: bool = False) -> Case:
 def seen_keys(o: Options) -> torch.Tensor:
     own = torch.arange(o.queries)[:, None] + (0 if o.causal == TOP_LEFT else o.keys - o.queries)
     ahead = torch.arange(o.keys) - own
-    return ((ahead <= (0 if o.causal else o.keys)) & (ahead.abs() < (o.window or 1 << 30))).to(DEVICE)
+    return ((ahead <= (0 if o.causal else o.keys)) & (ahead.abs() < (o.window or 1 << 30))).to(
+        DEVICE
+    )
 
 
 def unfused(o: Options, inputs: list[torch.Tensor], added: torch.Tensor) -> torch.Tensor:

@@ -46,7 +46,7 @@ static wf_status run_staged(wf_stream *stream, const wf_tensor *const *given, co
                                             : 1 / sqrt((double)ops_max(q[MATRIX_COLUMNS], 1)),
                         .cap = how->soft_cap};
     for (int i = 0; i < SCORES_TOTALS; i++) {
-        if (!all[i])
+        if (i >= SCORES_BIAS && !all[i])
             continue;
         const int64_t *own =
             i < SCORES_BIAS ? all[i]->shape : (int64_t[]){q[0], q[1], q[MATRIX_ROWS], keys};

@@ -135,7 +135,7 @@ static wf_status run_staged(wf_stream *stream, const wf_tensor *const *operands,
     request r = {.how = how, .count = PRODUCT_INPUTS + ((const wf_matmul *)how)->input_count};
     for (int i = 0; i < r.count; i++)
         r.operands[i] = *operands[i];
-    product_shape shape;
+    product_shape shape = {0};
     OPS_TRY(find_shape(&shape, operands[PRODUCT_A], operands[PRODUCT_B]));
     find_axes(&r, &shape);
     int64_t places = 1;
@@ -157,7 +157,7 @@ static wf_status check_factors(wf_stream *stream, const wf_tensor *out, const wf
     if (b->type != a->type)
         return wf_error(WF_INVALID, "b has type %s, but a has %s", wf_type_name(b->type),
                         wf_type_name(a->type));
-    product_shape shape;
+    product_shape shape = {0};
     OPS_TRY(find_shape(&shape, a, b));
     return ops_check_shape(out, &shape.out, "out");
 }

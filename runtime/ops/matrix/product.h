@@ -60,8 +60,8 @@ wf_value product_finish(const product *p, const product_job *job, wf_value row, 
 wf_status product_launch(wf_stream *stream, const product_plan *plan, const wf_tensor *operands,
                          const wf_function *epilogue);
 
-wf_kernel *product_by_warps(const void *key);
-wf_kernel *product_by_warpgroups(const void *key);
+wf_kernel *product_by_warps(const void *bytes);
+wf_kernel *product_by_warpgroups(const void *bytes);
 
 static inline wf_type product_sum_type(wf_type factor) {
     return factor == WF_I8 ? WF_I32 : ops_accumulator(factor);

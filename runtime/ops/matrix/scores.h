@@ -80,7 +80,7 @@ wf_value softmax_step(const softmax *m, wf_value tile);
 void softmax_rescale(const softmax *m, wf_value factors);
 void softmax_finish(const softmax *m, matrix_outlet outlet);
 
-wf_kernel *attention_by_warps(const void *key);
-wf_kernel *attention_by_warpgroups(const void *key);
+wf_kernel *attention_by_warps(const void *bytes);
+wf_kernel *attention_by_warpgroups(const void *bytes);
 
 #endif
