@@ -58,10 +58,11 @@ static double cycles_of(const product_plan *plan, sizes s, int cores) {
         2 * (double)s.matrices * (double)(s.extents[0] + s.extents[1]) * (double)s.depth;
     cycles = fmax(cycles, s.skewed ? fetched / (cores * SKEWED_BYTES_PER_CYCLE) : 0);
     cycles = fmax(cycles, distinct / (cores * MEMORY_BYTES_PER_CYCLE));
-    cycles += waves * (JOB_CYCLES + (double)area / 16);
+    cycles += waves * ((double)JOB_CYCLES + (double)area / 16);
     if (plan->parts > 1)
-        cycles += MERGE_CYCLES + (double)(plan->parts * s.matrices * s.extents[0] * s.extents[1]) /
-                                     (cores * MERGED_PER_CYCLE / 2.0);
+        cycles += (double)MERGE_CYCLES +
+                  (double)(plan->parts * s.matrices * s.extents[0] * s.extents[1]) /
+                      (cores * MERGED_PER_CYCLE / 2.0);
     return cycles;
 }
 
