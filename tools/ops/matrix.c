@@ -199,10 +199,10 @@ static double score_of(const call *host, const wf_attention *how, int64_t row, i
     double score = 0;
     for (int64_t i = 0; i < size; i++)
         score += (element(&inputs[Q], row * size + i) * element(&inputs[K], key_row * size + i));
-    score *= how->scale ? how->scale : 1 / sqrt((double)size);
-    score = how->soft_cap ? how->soft_cap * tanh(score / how->soft_cap) : score;
+    score *= how->scale != 0 ? how->scale : 1 / sqrt((double)size);
+    score = how->soft_cap != 0 ? how->soft_cap * tanh(score / how->soft_cap) : score;
     score += how->bias ? element(how->bias, option) : 0;
-    return !how->mask || element(how->mask, option) ? score : -INFINITY;
+    return !how->mask || element(how->mask, option) != 0 ? score : -INFINITY;
 }
 
 // The weights are rounded to the values' type, so each term may err by that much.
@@ -224,7 +224,7 @@ static bool row_is_right(const call *host, int64_t row) {
         }
     }
     double rounding = fmax(4 * rounding_of(host->output.type), 0x1p-17),
-           scale = total ? 1 / total : 0;
+           scale = total != 0 ? 1 / total : 0;
     bool right = true;
     for (int64_t i = 0; i < v[3] && right; i++)
         right = is_near(&host->output, row * v[3] + i, sums[i] * scale,
@@ -235,9 +235,10 @@ static bool row_is_right(const call *host, int64_t row) {
 static bool attention_is_right(const call *host) {
     const int64_t *q = host->inputs[Q].shape;
     int64_t rows = q[0] * q[1] * q[2];
+    int samples = rows < ATTENDED_SAMPLES ? (int)rows : ATTENDED_SAMPLES;
     bool right = is_all_written(&host->output);
 #pragma omp parallel for reduction(&& : right) schedule(dynamic)
-    for (int sample = 0; sample < (rows < ATTENDED_SAMPLES ? rows : ATTENDED_SAMPLES); sample++)
+    for (int sample = 0; sample < samples; sample++)
         right = right &&
                 row_is_right(host, rows <= ATTENDED_SAMPLES ? sample : sample_at(sample, rows));
     return right;

@@ -42,8 +42,8 @@ static wf_status run_staged(wf_stream *stream, const wf_tensor *const *given, co
     const int64_t *q = all[SCORES_Q]->shape;
     int64_t keys = all[SCORES_K]->shape[MATRIX_ROWS];
     wf_tensor operands[SCORES_OPERANDS] = {0};
-    scores_plan plan = {.scale = how->scale ? how->scale
-                                            : 1 / sqrt((double)ops_max(q[MATRIX_COLUMNS], 1)),
+    scores_plan plan = {.scale = how->scale != 0 ? how->scale
+                                                 : 1 / sqrt((double)ops_max(q[MATRIX_COLUMNS], 1)),
                         .cap = how->soft_cap};
     for (int i = 0; i < SCORES_TOTALS; i++) {
         if (i >= SCORES_BIAS && !all[i])
