@@ -67,6 +67,13 @@ static const attention_case cases[] = {
     {LARGE, WF_F16,  1, 2, 300, 400, 256, TOP_LEFT},
     {LARGE, WF_BF16, 2, 2, 300, 333, 64, CAUSAL, .bias = "2x300x333", .mask = "300x333"},
     {LARGE, WF_F32,  1, 3, 300, 400, 96, CAUSAL},
+    // Enough jobs for two warpgroups in a block, and for three
+    {LARGE, WF_BF16, 1, 130, 250, 300, 128, CAUSAL, .how.window = 90, .key_heads = 10},
+    {LARGE, WF_F16,  1, 130, 120, 140, 256, TOP_LEFT, .key_heads = 2},
+    {LARGE, WF_F16,  1, 130, 120, 200, 24, .how.soft_cap = 5, .bias = "120x200", .mask = "130x1x200"},
+    {LARGE, WF_F16,  1, 130, 380, 400, 16, CAUSAL},
+    {LARGE, WF_BF16, 1, 130, 190, 300, 64, .key_heads = 5},
+    {LARGE, WF_BF16, 1, 130, 190, 210, 88, .how.window = 60, .key_heads = 1, .placed[OUT] = SHIFTED},
 };
 // clang-format on
 

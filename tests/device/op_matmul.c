@@ -67,8 +67,8 @@ static const matmul_case cases[] = {
     {LARGE, WF_F32,  "300x500", "500x260", "300x260", .placed = A_T, .tf32 = true},
     // Each tile of warpgroups
     {LARGE, WF_BF16, "1400x200", "200x3000", "1400x3000", .placed = B_T},
-    {LARGE, WF_F16,  "1400x200", "200x2296", "1400x2296", .placed = {ROW_MAJOR}},
-    {LARGE, WF_BF16, "1400x200", "200x1528", "1400x1528", .placed = A_T},
+    {LARGE, WF_F16,  "1400x200", "200x1528", "1400x1528", .placed = {ROW_MAJOR}},
+    {LARGE, WF_BF16, "1000x200", "200x1400", "1000x1400", .placed = A_T},
     {LARGE, WF_F16,  "60x200", "200x33000", "60x33000", .placed = B_T},
     {LARGE, WF_BF16, "16800x200", "200x56", "16800x56", .placed = BOTH_T},
     {LARGE, WF_F16,  "60x200", "200x16800", "60x16800", .out_type = WF_F32},
