@@ -19,15 +19,15 @@ wf_tensor matrix_transposed(const wf_tensor *tensor) {
     return swapped;
 }
 
-bool matrix_suits_bulk(const wf_tensor *tensor) {
-    bool suits = (uintptr_t)tensor->data % OPS_WIDE_BYTES == 0;
+bool matrix_is_aligned(const wf_tensor *tensor, int alignment) {
+    bool suits = (uintptr_t)tensor->data % (size_t)alignment == 0;
     for (int axis = 0; axis < MATRIX_RANK; axis++) {
         int64_t stride = tensor->strides[axis],
                 bytes = stride * (int64_t)wf_type_size(tensor->type);
-        suits &= tensor->shape[axis] == 1 ||
-                 (axis == MATRIX_COLUMNS
-                      ? stride == 1
-                      : stride >= (axis == MATRIX_ROWS) && bytes % OPS_WIDE_BYTES == 0);
+        suits &=
+            tensor->shape[axis] == 1 ||
+            (axis == MATRIX_COLUMNS ? stride == 1
+                                    : stride >= (axis == MATRIX_ROWS) && bytes % alignment == 0);
         suits &= tensor->shape[axis] <= INT32_MAX / 2;
     }
     return suits;
@@ -45,14 +45,14 @@ static wf_tensor repacked(const wf_tensor *tensor, int64_t *count) {
     return copy;
 }
 
-size_t matrix_repack_bytes(const wf_tensor *tensor) {
+size_t matrix_repack_bytes(const wf_tensor *tensor, int alignment) {
     int64_t count;
     repacked(tensor, &count);
-    return matrix_suits_bulk(tensor) ? 0 : ops_room(tensor->type, count);
+    return matrix_is_aligned(tensor, alignment) ? 0 : ops_room(tensor->type, count);
 }
 
-wf_status matrix_repack(wf_stream *stream, wf_tensor *tensor, char **memory) {
-    if (matrix_suits_bulk(tensor))
+wf_status matrix_repack(wf_stream *stream, wf_tensor *tensor, int alignment, char **memory) {
+    if (matrix_is_aligned(tensor, alignment))
         return WF_OK;
     int64_t count;
     wf_tensor copy = repacked(tensor, &count), distinct = *tensor;

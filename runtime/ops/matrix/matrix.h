@@ -22,12 +22,17 @@ static inline bool matrix_is_half(wf_type type) {
 // The same tensor with its strides spelled out.
 wf_tensor matrix_strided(const wf_tensor *tensor);
 wf_tensor matrix_transposed(const wf_tensor *tensor);
-// Whether bulk copies can reach it.
-bool matrix_suits_bulk(const wf_tensor *tensor);
-// A copy of those that bulk copies cannot reach takes this much scratch memory...
-size_t matrix_repack_bytes(const wf_tensor *tensor);
+// Whether its rows are contiguous, and start on multiples of so many bytes.
+bool matrix_is_aligned(const wf_tensor *tensor, int alignment);
+// A copy of one that is not takes this much scratch memory...
+size_t matrix_repack_bytes(const wf_tensor *tensor, int alignment);
 // ...off the front of `memory`, and replaces the tensor.
-wf_status matrix_repack(wf_stream *stream, wf_tensor *tensor, char **memory);
+wf_status matrix_repack(wf_stream *stream, wf_tensor *tensor, int alignment, char **memory);
+
+static inline bool matrix_suits_bulk(const wf_tensor *tensor) {
+    return matrix_is_aligned(tensor, OPS_WIDE_BYTES);
+}
+
 // The shared memory that a block of warps may spend on tiles. A product that has no instruction
 // takes some for itself.
 int64_t matrix_tile_room(const wf_device_info *device, wf_type type, int warps);

@@ -33,6 +33,7 @@ typedef struct product_plan {
     int64_t steps, parts, part_steps;
     int64_t jobs;
     bool by_warpgroups;
+    int alignment[2]; // that they need of each factor's rows, which is copied if it has less
 } product_plan;
 
 // `operands` have rank 4, and b has a row for each column of the output.

@@ -12,17 +12,16 @@ enum {
     // A core of an H100, in its cycles:
     PRODUCTS_PER_CYCLE = 2048,
     BYTES_PER_CYCLE = 52,        // from the cache
-    SKEWED_BYTES_PER_CYCLE = 32, // on average over all cores, where rows start inside a line
-    MEMORY_BYTES_PER_CYCLE = 13, // likewise, from memory
+    MEMORY_BYTES_PER_CYCLE = 13, // from memory, on average over all cores
     MISSING_ROW_CYCLES = 8,      // for a bulk copy to fill in a row past the edge
     JOB_CYCLES = 600,            // to start a job, beside one for every 16 results
-    MERGE_CYCLES = 5000,         // to start the launch that adds up the parts
+    LAUNCH_CYCLES = 5000,        // to start a copy, or the sum of the parts
     MERGED_PER_CYCLE = 3,
 };
 
 typedef struct sizes {
     int64_t matrices, extents[2], depth;
-    bool skewed;
+    double byte_cycles[2]; // to fetch each factor from the cache, while all cores do
 } sizes;
 
 static int64_t stage_bytes(const product_key *key) {
@@ -53,17 +52,30 @@ static double cycles_of(const product_plan *plan, sizes s, int cores) {
     step = ops_max(step, (key->tile[0] - s.extents[0]) * MISSING_ROW_CYCLES);
     double waves = (double)ops_divide_up(plan->jobs, cores);
     double cycles = waves * (double)(plan->part_steps * step);
-    double fetched = (double)plan->jobs * (double)(plan->part_steps * stage_bytes(key));
+    double fetching = 2 * (double)plan->jobs * (double)(plan->part_steps * key->depth) *
+                      (key->tile[0] * s.byte_cycles[0] + key->tile[1] * s.byte_cycles[1]);
     double distinct =
         2 * (double)s.matrices * (double)(s.extents[0] + s.extents[1]) * (double)s.depth;
-    cycles = fmax(cycles, s.skewed ? fetched / (cores * SKEWED_BYTES_PER_CYCLE) : 0);
+    cycles = fmax(cycles, fetching / cores);
     cycles = fmax(cycles, distinct / (cores * MEMORY_BYTES_PER_CYCLE));
     cycles += waves * ((double)JOB_CYCLES + (double)area / 16);
     if (plan->parts > 1)
-        cycles += (double)MERGE_CYCLES +
+        cycles += (double)LAUNCH_CYCLES +
                   (double)(plan->parts * s.matrices * s.extents[0] * s.extents[1]) /
                       (cores * MERGED_PER_CYCLE / 2.0);
     return cycles;
+}
+
+// Rows that start inside a line of the cache are slower, and most of all inside a sector. Where
+// many tiles fetch them, an aligned copy pays.
+static void plan_copy(product_plan *plan, sizes *s, int side, const wf_tensor *factor, int cores) {
+    bool skewed = matrix_suits_bulk(factor) && !matrix_is_aligned(factor, PANEL_BYTES);
+    int rate = !skewed ? BYTES_PER_CYCLE : matrix_is_aligned(factor, OPS_SECTOR_BYTES) ? 32 : 25;
+    double fetches = (double)s->extents[!side] / (side ? 128 : 256);
+    double gain = fetches * (1.0 / rate - 1.0 / BYTES_PER_CYCLE) - 2.0 / MEMORY_BYTES_PER_CYCLE;
+    bool copies = gain * (double)matrix_repack_bytes(factor, PANEL_BYTES) / cores > LAUNCH_CYCLES;
+    plan->alignment[side] = copies ? PANEL_BYTES : OPS_WIDE_BYTES;
+    s->byte_cycles[side] = 1.0 / (copies ? BYTES_PER_CYCLE : rate);
 }
 
 // Large tiles move the least, and small ones or parts fill the last wave of jobs best.
@@ -161,7 +173,7 @@ static wf_status run_in_parts(wf_stream *stream, product_plan *plan, wf_tensor *
 static wf_status run_plan(wf_stream *stream, product_plan *plan, wf_tensor *operands,
                           const wf_matmul *how, char *memory) {
     for (int side = 0; side < 2 && plan->by_warpgroups; side++)
-        OPS_TRY(matrix_repack(stream, &operands[PRODUCT_A + side], &memory));
+        OPS_TRY(matrix_repack(stream, &operands[PRODUCT_A + side], plan->alignment[side], &memory));
     if (plan->parts > 1)
         return run_in_parts(stream, plan, operands, how, memory);
     size_t size = wf_type_size(operands[PRODUCT_OUT].type);
@@ -173,7 +185,7 @@ static wf_status run_plan(wf_stream *stream, product_plan *plan, wf_tensor *oper
 static size_t scratch_bytes(const product_plan *plan, const wf_tensor *operands) {
     size_t bytes = 0;
     for (int side = 0; side < 2 && plan->by_warpgroups; side++)
-        bytes += matrix_repack_bytes(&operands[PRODUCT_A + side]);
+        bytes += matrix_repack_bytes(&operands[PRODUCT_A + side], plan->alignment[side]);
     size_t sums = ops_room(product_sum_type(operands[PRODUCT_A].type),
                            wf_tensor_count(&operands[PRODUCT_OUT]));
     return bytes + (plan->parts > 1 ? (size_t)(1 + plan->parts) * sums : 0);
@@ -197,7 +209,7 @@ wf_status product_run(wf_stream *stream, wf_tensor *operands, const wf_matmul *h
         plan.key.transposed[side] =
             factor->strides[MATRIX_ROWS] == 1 && factor->strides[MATRIX_COLUMNS] != 1;
         *factor = plan.key.transposed[side] ? matrix_transposed(factor) : *factor;
-        s.skewed |= matrix_suits_bulk(factor) && factor->strides[MATRIX_ROWS] % matrix_panel(type);
+        plan_copy(&plan, &s, side, factor, device->cores);
     }
     plan.by_warpgroups =
         device->has_warpgroups && matrix_is_half(type) &&

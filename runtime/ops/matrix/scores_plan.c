@@ -139,7 +139,7 @@ static wf_status run_plan(wf_stream *stream, scores_plan *plan, wf_tensor *opera
                           wf_scratch scratch) {
     char *memory = scratch.memory;
     for (int i = SCORES_Q; i <= SCORES_V && plan->by_warpgroups; i++)
-        OPS_TRY(matrix_repack(stream, &operands[i], &memory));
+        OPS_TRY(matrix_repack(stream, &operands[i], OPS_WIDE_BYTES, &memory));
     wf_tensor out = operands[SCORES_OUT], *sums = &operands[SCORES_OUT],
               *totals = &operands[SCORES_TOTALS];
     if (plan->parts > 1) {
@@ -165,7 +165,7 @@ wf_status scores_run(wf_stream *stream, scores_plan *plan, wf_tensor *operands) 
     size_t bytes = ops_room(WF_F32, count) +
                    ops_room(WF_F32, 2 * count / operands[SCORES_OUT].shape[MATRIX_COLUMNS]);
     for (int i = SCORES_Q; i <= SCORES_V && plan->by_warpgroups; i++)
-        bytes += matrix_repack_bytes(&operands[i]);
+        bytes += matrix_repack_bytes(&operands[i], OPS_WIDE_BYTES);
     wf_scratch scratch;
     OPS_TRY(wf_scratch_begin(stream, bytes, &scratch));
     wf_status status = run_plan(stream, plan, operands, scratch);
