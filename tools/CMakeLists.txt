@@ -2,7 +2,7 @@ find_package(OpenMP REQUIRED COMPONENTS C)
 
 # All but main, so that tests can call the parts.
 file(GLOB parts CONFIGURE_DEPENDS bench/*.c io/*.c ops/*.c)
-list(FILTER parts EXCLUDE REGEX "bench/passes.c$")
+list(FILTER parts EXCLUDE REGEX "bench/(first_calls|passes).c$")
 add_library(weft_tools STATIC ${parts})
 target_include_directories(weft_tools PUBLIC . PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(weft_tools PRIVATE OpenMP::OpenMP_C m)
@@ -18,6 +18,9 @@ foreach(name kernels latency)
     add_executable(bench_${name} bench/cuda/${name}.c)
     target_link_libraries(bench_${name} PRIVATE weft_tools weft_internal)
 endforeach()
+
+add_executable(bench_first_calls bench/first_calls.c)
+target_link_libraries(bench_first_calls PRIVATE weft_tools weft)
 
 add_executable(bench_passes bench/passes.c)
 target_link_libraries(bench_passes PRIVATE weft_internal)

@@ -59,20 +59,6 @@ static call parse_op(char *text) {
     return case_call(&row);
 }
 
-// Aligned and far apart. A rehearsal never looks behind them.
-static char *pretend_address(int position) {
-    return (char *)((uintptr_t)(position + 1) << 56); // NOLINT(performance-no-int-to-ptr)
-}
-
-static void rehearse(call c, wf_stream *stream) {
-    for (int input = 0; input < input_count(c.op); input++)
-        c.inputs[input].data = pretend_address(input) + misalignment_bytes(&c, input);
-    c.output.data = pretend_address(c.op->describe_output ? MAX_INPUTS : 0) +
-                    misalignment_bytes(&c, MAX_INPUTS);
-    require(c.op->run(required(stream), &c));
-    wf_stream_free(stream);
-}
-
 int compile_command(const request *r) {
     if (!r->target || !r->output_count || (!r->op && !r->word_count))
         refuse("weft compile takes files or --op, and also --target and -o");
@@ -86,7 +72,7 @@ int compile_command(const request *r) {
             wf_kernel_free(kernel);
         }
         if (r->op)
-            rehearse(described, wf_stream_exporting(target, r->outputs[0]));
+            rehearse_call(described, wf_stream_exporting(target, r->outputs[0]));
     }
     return EXIT_SUCCESS;
 }
@@ -103,7 +89,8 @@ int dump_command(const request *r) {
     wf_kernel *kernel = r->op ? NULL : load_kernel(r->words[0]);
     module m = {.instances = {{.kernel = kernel}}, .count = kernel != NULL};
     if (r->op)
-        rehearse(parse_op(r->op), wf_stream_rehearsal(wf_device_get(options.target), collect, &m));
+        rehearse_call(parse_op(r->op),
+                      wf_stream_rehearsal(wf_device_get(options.target), collect, &m));
     size_t size;
     char *dump = required(wf_dump(m.instances, m.count, &options, &size));
     write_file(r->outputs[0], &(file_part){dump, size}, 1);

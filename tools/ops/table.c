@@ -61,6 +61,20 @@ void describe_case(call *c, const wf_tensor *sample) {
     tensor_bytes(&c->output);
 }
 
+// Aligned and far apart. A rehearsal never looks behind them.
+static char *pretend_address(int position) {
+    return (char *)((uintptr_t)(position + 1) << 56); // NOLINT(performance-no-int-to-ptr)
+}
+
+void rehearse_call(call c, wf_stream *stream) {
+    for (int input = 0; input < input_count(c.op); input++)
+        c.inputs[input].data = pretend_address(input) + misalignment_bytes(&c, input);
+    c.output.data = pretend_address(c.op->describe_output ? MAX_INPUTS : 0) +
+                    misalignment_bytes(&c, MAX_INPUTS);
+    require(c.op->run(required(stream), &c));
+    wf_stream_free(stream);
+}
+
 void free_device_call(wf_stream *stream, call *c) {
     for (int input = 0; input < input_count(c->op); input++)
         wf_tensor_free(stream, &c->inputs[input]);

@@ -60,6 +60,8 @@ void describe_output(call *c);
 wf_type wide_type(wf_type type);
 // Makes the types and shapes that a benchmark case describes. Its keys must be set.
 void describe_case(call *c, const wf_tensor *sample);
+// Runs a call without data on a rehearsal, and frees that.
+void rehearse_call(call c, wf_stream *stream);
 // Frees the inputs and the output of a call whose tensors are on a device.
 void free_device_call(wf_stream *stream, call *c);
 
