@@ -371,8 +371,12 @@ wf_kernel *scan_build(const void *bytes) {
 
     running carry = running_from(&s, key->pass == SCAN_PARTS ? earlier_parts(&s) : no_states(&s));
     wf_unroll(k, 1);
-    WF_FOR(k, tile, s.start, s.end, wf_mul(stretch_rows(&s), key->team))
-        running_set(&s, &carry, scan_tile(&s, running_get(&s, &carry), tile));
+    WF_FOR(k, tile, s.start, s.end, wf_mul(stretch_rows(&s), key->team)) {
+        // The min changes nothing, but LLVM would spend most of the compile on so many addresses
+        // that rise with the loop.
+        wf_value first = key->warp > 1 ? wf_min(tile, s.rows) : tile;
+        running_set(&s, &carry, scan_tile(&s, running_get(&s, &carry), first));
+    }
     if (key->pass == SCAN_TOTALS)
         store_totals(&s, running_get(&s, &carry));
     return k;
