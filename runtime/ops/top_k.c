@@ -5,7 +5,8 @@
 //            When its shared memory is full it sorts them and keeps k.
 //   merge    while a row has several sorted runs, each entry counts the better ones in the runs
 //            beside its own, which gives its place in their union.
-//   count    instead, in a short row, each element counts the better ones.
+//   pick     instead, for a short row and a small k: a team holds the row in registers, and finds
+//            the next best entry k times.
 #include "runtime/ops/axes.h"
 #include "runtime/ops/sort.h"
 #include "runtime/ops/staging.h"
@@ -19,12 +20,13 @@ enum {
     PARTS_PER_CORE = 16,
     SIFTS_PER_CORE = 32, // resident at once
     FAN_IN = 8,
-    SHORT_ROW = 48,
+    MOST_PICKS = 1024, // k times the threads of a team
 };
 
 typedef struct top_key {
     wf_type type, index_type;
     wf_type word; // of both halves of an entry
+    int held;     // elements of a thread that picks, or 0
     int warp;     // the device's warp size, or 1 on a CPU, whose threads work alone
 } top_key;
 
@@ -34,7 +36,7 @@ typedef struct selection {
     const top_key *key;
     wf_value x, values, indices, runs;
     wf_value length, wanted, pitch, covered;
-    wf_value count; // of the runs that a sift makes of a row, or the entries that a merge reads
+    wf_value count; // of a sift's runs in a row, a merge's entries in one, or a pick's rows
 } selection;
 
 static selection declare(const char *name, const top_key *key, int threads) {
@@ -52,7 +54,14 @@ static selection declare(const char *name, const top_key *key, int threads) {
     return s;
 }
 
+static wf_value as_number(wf_value entry) {
+    return wf_or(wf_shl(wf_cast(wf_extract(entry, 0), WF_U64), 32),
+                 wf_cast(wf_extract(entry, 1), WF_U64));
+}
+
 static wf_value beats(wf_value a, wf_value b) {
+    if (wf_type_size(wf_type_of(a)) == 8) // as one number, it takes half the instructions
+        return wf_lt(as_number(a), as_number(b));
     wf_value less = wf_lt(a, b);
     return wf_select(wf_extract(wf_eq(a, b), 0), wf_extract(less, 1), wf_extract(less, 0));
 }
@@ -222,22 +231,49 @@ static wf_kernel *build_merge(const void *bytes) {
     return k;
 }
 
-// Count
+// Pick
 
-static wf_kernel *build_count(const void *bytes) {
-    sieve v = {.s = declare("top_k_count", bytes, OPS_THREADS)};
+static wf_value better_of(wf_value a, wf_value b) {
+    return wf_select(beats(a, b), a, b);
+}
+
+static wf_value best_in_team(wf_value entry, wf_value team) {
+    wf_kernel *k = wf_kernel_of(entry);
+    wf_var best = wf_var_of(entry), distance = wf_var_new(k, WF_INDEX, 1);
+    WF_WHILE(k, wf_lt(wf_get(distance), team)) {
+        wf_set(best, better_of(wf_shuffle_xor(wf_get(best), wf_get(distance)), wf_get(best)));
+        wf_set(distance, wf_mul(wf_get(distance), 2));
+    }
+    return wf_get(best);
+}
+
+// Teams past the last row pick from it again.
+static wf_kernel *build_pick(const void *bytes) {
+    const top_key *key = bytes;
+    sieve v = {.s = declare("top_k_pick", key, OPS_THREADS)};
     wf_kernel *k = v.s.k;
-    v.flip = wf_neg(wf_scalar(k, "largest", v.s.key->word));
-    wf_value position, row = wf_divmod(wf_global_id(k), v.s.length, &position);
-    v.origin = wf_mul(row, v.s.length);
+    v.flip = wf_neg(wf_scalar(k, "largest", key->word));
+    wf_value team = wf_scalar(k, "team", WF_INDEX), member;
+    wf_value row = wf_divmod(wf_global_id(k), team, &member), entries[BATCH];
+    v.origin = wf_mul(wf_min(row, wf_sub(v.s.count, 1)), v.s.length);
     v.end = v.s.length;
-    wf_value own = entry_at(&v, position);
-    wf_var place = wf_var_new(k, WF_INDEX, 0);
-    wf_unroll(k, 4);
-    WF_FOR(k, other, 0, v.s.length, 1)
-        wf_set(place, wf_add(wf_get(place), wf_cast(beats(entry_at(&v, other), own), WF_INDEX)));
-    WF_IF(k, wf_lt(wf_get(place), v.s.wanted))
-        deliver(&v.s, row, wf_zero(k, WF_INDEX), wf_get(place), own);
+    wf_value none = wf_broadcast(wf_highest(k, key->word), 2);
+    for (int i = 0; i < key->held; i++) {
+        wf_value position = wf_add(wf_mul(team, i), member);
+        entries[i] = wf_select(wf_lt(position, v.end), entry_at(&v, position), none);
+    }
+    wf_var last = wf_var_of(none);
+    wf_unroll(k, 1);
+    WF_FOR(k, place, 0, v.s.wanted, 1) {
+        wf_value best = none;
+        for (int i = 0; i < key->held; i++) {
+            wf_value is_left = wf_or(wf_eq(place, 0), beats(wf_get(last), entries[i]));
+            best = wf_select(wf_and(is_left, beats(entries[i], best)), entries[i], best);
+        }
+        wf_set(last, best_in_team(best, team));
+        WF_IF(k, wf_and(wf_eq(member, 0), wf_lt(row, v.s.count)))
+            deliver(&v.s, row, wf_zero(k, WF_INDEX), place, wf_get(last));
+    }
     return k;
 }
 
@@ -264,16 +300,27 @@ static int64_t part_length(const problem *p, const wf_device_info *device) {
     return ops_round_up(ops_max(ops_divide_up(p->length, parts), 4 * p->wanted), SHORTEST_PART);
 }
 
+static int64_t team_size(const problem *p) {
+    return ops_power_below(2 * ops_divide_up(p->length, BATCH) - 1);
+}
+
+static int held_for(const problem *p, const wf_device_info *device) {
+    if (!device->is_gpu || p->length > SHORTEST_PART || p->wanted * team_size(p) > MOST_PICKS)
+        return 0;
+    return p->length <= BATCH / 4 ? BATCH / 4 : BATCH;
+}
+
 static wf_status launch_all(wf_stream *stream, const problem *p, const top_key *key,
                             int64_t covered, const wf_argument sides[2]) {
     wf_argument x = ops_memory(p->x), none = wf_memory(NULL, 0);
     wf_argument values = p->values ? ops_memory(p->values) : none;
     wf_argument indices = p->indices ? ops_memory(p->indices) : none;
     int64_t pitch = entry_count(p, covered), parts = ops_divide_up(p->length, covered);
-    if (key->warp > 1 && p->length <= SHORT_ROW)
-        return wf_launch(stream, wf_kernel_cached(build_count, key, sizeof *key),
-                         p->rows * p->length, x, values, indices, none, p->length, p->wanted, 0,
-                         p->length, 0, (int)p->largest);
+    if (key->held)
+        return wf_launch(stream, wf_kernel_cached(build_pick, key, sizeof *key),
+                         ops_round_up(p->rows * team_size(p), OPS_THREADS), x, values, indices,
+                         none, p->length, p->wanted, 0, p->length, p->rows, (int)p->largest,
+                         team_size(p));
     int64_t room = ops_max(4 * ops_power_below(p->wanted - 1), 2 * (int64_t)key->warp);
     OPS_TRY(wf_launch(stream, wf_kernel_cached(build_sift, key, sizeof *key),
                       p->rows * parts * key->warp, x, values, indices, sides[0], p->length,
@@ -293,7 +340,7 @@ static wf_status select_contiguous(wf_stream *stream, const problem *p) {
     const wf_device_info *device = ops_device(stream);
     top_key key = {p->x->type, p->indices ? p->indices->type : WF_I64,
                    wf_type_size(p->x->type) > 4 || p->length > INT32_MAX ? WF_U64 : WF_U32,
-                   device->is_gpu ? device->warp_size : 1};
+                   held_for(p, device), device->is_gpu ? device->warp_size : 1};
     int64_t covered = part_length(p, device);
     int64_t words = covered < p->length ? 2 * p->rows * entry_count(p, covered) : 0;
     wf_scratch scratch;

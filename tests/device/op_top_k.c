@@ -53,7 +53,10 @@ static const struct {
 } cases[] = {
     {{3, 1}, 1},         // no choice
     {{20, 37}, 37},      // a sort of short rows
-    {{5, 500}, 3},       // one warp trims several times
+    {{301, 3}, 2},       // a thread picks
+    {{70, 130}, 8},      // a team does
+    {{5, 500}, 3},       // a whole warp, or one that sifts and trims several times
+    {{5, 600}, 40},      // it sifts on a GPU too
     {{1, 1700}, 20},     // merges
     {{2, 1030}, 600},    // parts that are only sorted, the last one short
     {{1, 130001}, 512},  // the greatest k that is sifted
