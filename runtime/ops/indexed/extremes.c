@@ -3,7 +3,7 @@
 // spares most of those of a hot row.
 #include "runtime/ops/indexed/batch.h"
 
-enum { BLOCKS_PER_CORE = 4, MAX_ROW_BYTES = 256 };
+enum { BLOCKS_PER_CORE = 4, MAX_ROW_BYTES = 64 };
 
 typedef struct extremes_key {
     index_key index;

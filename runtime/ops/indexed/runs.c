@@ -47,6 +47,19 @@ static wf_value value_of(const runs *r, wf_value row, wf_value source) {
                        runs_element(r, r->height, wf_cast(source, WF_INDEX)));
 }
 
+// A running minimum or maximum soon stops changing, and then needs no write.
+static void update_row(const runs *r, wf_value row, wf_value old, wf_value total) {
+    wf_value updated = indexed_updated(r->update, old, total),
+             changes = wf_constant(r->k, WF_BOOL, 1);
+    if (indexed_kind(r->update) >= WF_UPDATE_MINIMUM && r->update->type != WF_BOOL) {
+        wf_type bits =
+            wf_vector(ops_bits_type(wf_type_size(r->update->type)), wf_type_lanes(wf_type_of(old)));
+        changes = wf_any(wf_ne(wf_bitcast(updated, bits), wf_bitcast(old, bits)));
+    }
+    WF_IF(r->k, changes)
+        wf_store(r->x, runs_element(r, r->extent, row), updated);
+}
+
 static void take_batch(const chunk *c, wf_value first) {
     const runs *r = c->r;
     wf_value rows = wf_cast(r->rows_of(r, first, r->batch), WF_INDEX),
@@ -72,8 +85,7 @@ static void take_batch(const chunk *c, wf_value first) {
         wf_value total =
             wf_select(wf_get(c->fresh), own, indexed_combine(r->update, wf_get(c->total), own));
         WF_IF(r->k, applies[i])
-            wf_store(r->x, runs_element(r, r->extent, row[i]),
-                     indexed_updated(r->update, old[i], total));
+            update_row(r, row[i], old[i], total);
         WF_IF(r->k, wf_and(ends[i], wf_eq(row[i], c->continued)))
             wf_store(c->heads, wf_thread_id(r->k), total);
         wf_set(c->total, total);
@@ -112,8 +124,7 @@ static void finish_runs(const chunk *c, wf_value beyond) {
     WF_IF(k, leads) {
         wf_value total = gather_heads(c, last, wf_get(c->total));
         WF_IF(k, applies)
-            wf_store(r->x, runs_element(r, r->extent, last),
-                     indexed_updated(r->update, old, total));
+            update_row(r, last, old, total);
         if (r->carry)
             WF_IF(k, wf_not(applies))
                 r->carry(r, RUN_TAIL, total);

@@ -5,7 +5,7 @@
 
 enum {
     ALWAYS_COUNT = 8, // so few indices are searched however wide the rows are
-    SHORT_LINE = 32,  // of indices, where the other way is a warp for each line or a sort of all
+    SHORT_LINE = 24,  // of indices, where the other way is a warp for each line or a sort of all
     MAX_COUNT = 128,
     MAX_SEARCHES = 1 << 16, // indices read by each core, in about the time that sorting takes
 };
@@ -15,6 +15,14 @@ typedef struct search_key {
     update_key update;
     int lanes, own_indices;
 } search_key;
+
+// Cheaper than a read, and each index has its own thread to report it.
+static wf_value names_row(wf_value index, wf_value row, wf_value extent) {
+    wf_value wide = wf_cast(index, WF_I64), same = wf_eq(wide, wf_cast(row, WF_I64));
+    if (!wf_type_is_signed(wf_type_of(index)))
+        return same;
+    return wf_or(same, wf_eq(wide, wf_cast(wf_sub(row, extent), WF_I64)));
+}
 
 static wf_kernel *build_search(const void *bytes) {
     const search_key *key = bytes;
@@ -33,13 +41,15 @@ static wf_kernel *build_search(const void *bytes) {
     wf_value row = indexed_read_one(&reader, key->own_indices ? own : position);
     wf_var total = wf_var_of(indexed_widen(update, wf_load(values, own)));
     wf_var first = wf_var_of(wf_lt(row, reader.extent));
+    wf_unroll(k, 4);
     WF_FOR(k, other, 0, count, 1) {
         wf_value element = ops_flatten(other, width, line);
-        wf_value same = wf_eq(indexed_read_one(&reader, key->own_indices ? element : other), row);
-        wf_set(first, wf_and(wf_get(first), wf_not(wf_and(same, wf_lt(other, position)))));
-        WF_IF(k, wf_and(wf_and(same, wf_get(first)), wf_gt(other, position))) {
-            wf_value value = wf_load(values, element);
-            wf_set(total, indexed_combine(update, wf_get(total), indexed_widen(update, value)));
+        wf_value index = wf_load(reader.indices, key->own_indices ? element : other);
+        WF_IF(k, wf_and(names_row(index, row, reader.extent), wf_ne(other, position))) {
+            wf_set(first, wf_and(wf_get(first), wf_gt(other, position)));
+            WF_IF(k, wf_get(first))
+                wf_set(total, indexed_combine(update, wf_get(total),
+                                              indexed_widen(update, wf_load(values, element))));
         }
     }
     WF_IF(k, wf_get(first)) {
