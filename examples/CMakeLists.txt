@@ -2,7 +2,7 @@ file(GLOB examples CONFIGURE_DEPENDS *.c)
 foreach(source ${examples})
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})
-    target_link_libraries(${name} PRIVATE weft)
+    target_link_libraries(${name} PRIVATE weft m)
 endforeach()
 
 # Only this example needs the CUDA toolkit.

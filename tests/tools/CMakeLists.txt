@@ -25,6 +25,8 @@ foreach(device cpu cuda hip)
         get_filename_component(name ${source} NAME_WE)
         add_command_test(example_${name}@${device} ${on_device} $<TARGET_FILE:${name}>)
     endforeach()
+    add_command_test(torch_models@${device} ${on_device} ${support}/with-torch ${here}/torch_models.py
+                     ${PROJECT_BINARY_DIR}/examples)
     add_command_test(embeddings@${device} ${on_device} ${support}/with-numpy ${here}/embeddings.py)
     add_command_test(onnx_cases@${device} ${on_device} ${support}/with-onnx ${here}/onnx_cases.py)
     add_command_test(small_cases@${device} ${on_device} $<TARGET_FILE:weft_cli> bench
