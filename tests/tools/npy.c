@@ -14,17 +14,17 @@ static wf_status parse_copy(const char *file, size_t size, wf_tensor *array) {
     return status;
 }
 
-static wf_status parse_header(const char *header, wf_tensor *array) {
+static wf_status parse_header(const char *header, size_t data_bytes, wf_tensor *array) {
     char file[256] = "\x93NUMPY\1";
     file[8] = (char)strlen(header);
     strcpy(file + 10, header);
-    return parse_copy(file, sizeof file, array);
+    return parse_copy(file, 10 + strlen(header) + data_bytes, array);
 }
 
 START_TEST(other_writers_spell_the_header_differently) {
     wf_tensor array;
-    assert_ok(
-        parse_header("{\"shape\":(2L,3L),\t\"fortran_order\":False,\"descr\":\"=i2\"}", &array));
+    assert_ok(parse_header("{\"shape\":(2L,3L),\t\"fortran_order\":False,\"descr\":\"=i2\"}", 12,
+                           &array));
     ck_assert(array.type == WF_I16 && array.rank == 2);
     ck_assert(array.shape[0] == 2 && array.shape[1] == 3);
     free(array.data);
@@ -43,11 +43,12 @@ static const struct {
     {"{'shape': (9223372036854775808,)}", "expected an extent"},
     {"{'descr': '<f4', 'fortran_order': False, 'shape': (4294967296, 4294967296)}", "overflows"},
     {"{'descr': '<f4', 'fortran_order': False, 'shape': (1000000000000,)}", "too short"},
+    {"{'descr': '<f4', 'fortran_order': False, 'shape': (1,)}", "too long: it has 8 bytes"},
 };
 
 START_TEST(malformed_headers_are_named) {
     wf_tensor array;
-    ck_assert_int_ne(parse_header(malformed[_i].header, &array), WF_OK);
+    ck_assert_int_ne(parse_header(malformed[_i].header, 8, &array), WF_OK);
     assert_contains(wf_last_error(), malformed[_i].message);
 }
 

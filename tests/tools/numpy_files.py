@@ -63,6 +63,8 @@ class Reading(unittest.TestCase):
             "rank is over the limit of 8": np.zeros((1,) * 9),
             "too short: it has 95 of its 96 bytes": saved(FLOATS)[:-1],
             "too short: it ends in its header": saved(FLOATS)[:40],
+            "too long: .* several arrays": saved(FLOATS) + saved(FLOATS),
+            "too long: .* line ends": saved(FLOATS).replace(b"\n", b"\r\n"),
             "npz archive": archive.getvalue(),
             "not a .npy file": b"1,2,3\n",
             "is f64, but the buffer 'x' holds f32": FLOATS.astype(np.float64),

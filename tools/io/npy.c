@@ -148,9 +148,10 @@ static wf_status read_fields(reader *r) {
 // Leaves r->end at the data.
 static wf_status read_header(reader *r, size_t size) {
     if (size >= 2 && memcmp(r->start, "PK", 2) == 0)
-        return wf_error(WF_INVALID, "this is a .npz archive; unzip it to get its .npy files");
+        return wf_error(WF_INVALID, "this is a .npz archive, which you can unzip, or a file of "
+                                    "torch.save; write each array with np.save");
     if (memcmp(r->start, MAGIC, size < MAGIC_SIZE ? size : MAGIC_SIZE) != 0)
-        return wf_error(WF_INVALID, "not a .npy file");
+        return wf_error(WF_INVALID, "not a .npy file; write the array with np.save");
     int version = size > MAGIC_SIZE ? (unsigned char)r->start[MAGIC_SIZE] : 1;
     if (version < 1 || version > 3)
         return wf_error(WF_UNSUPPORTED, ".npy version %d is not supported", version);
@@ -202,6 +203,12 @@ wf_status npy_parse(const void *file, size_t size, wf_tensor *array) {
             return wf_error(WF_INVALID, "the size of its shape overflows");
     if (present < needed)
         return wf_error(WF_INVALID, "the file is too short: it has %zu of its %zu bytes of data",
+                        present, needed);
+    // To ignore the rest, as NumPy does, would drop later arrays or read shifted data.
+    if (present > needed)
+        return wf_error(WF_INVALID,
+                        "the file is too long: it has %zu bytes of data, not %zu; it holds several "
+                        "arrays, or its line ends were converted",
                         present, needed);
     array->data = malloc(needed + 1);
     if (!array->data)
