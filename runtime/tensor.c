@@ -127,7 +127,8 @@ void wf_tensor_free(wf_stream *stream, wf_tensor *tensor) {
 static wf_status check_contiguous(const wf_stream *stream, const wf_tensor *tensor) {
     wf_status status = wf_tensor_check(stream, tensor, "the tensor");
     if (!status && !wf_tensor_is_contiguous(tensor))
-        return wf_error(WF_INVALID, "only a contiguous tensor can be copied to or from the host");
+        return wf_error(WF_INVALID, "only a contiguous tensor can be copied to or from the host; "
+                                    "go through one with wf_op_copy");
     return status;
 }
 

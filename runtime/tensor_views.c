@@ -148,8 +148,8 @@ wf_status wf_tensor_reshape(wf_tensor *view, const wf_tensor *x, int rank, const
                         wf_tensor_count(x), wf_tensor_count(&made));
     made.strided = !wf_tensor_is_contiguous(x);
     if (made.strided && !find_strides(&made, x))
-        return wf_error(WF_UNSUPPORTED,
-                        "the strides of x allow no view of the new shape; copy it first");
+        return wf_error(WF_UNSUPPORTED, "the strides of x allow no view of the new shape; copy it "
+                                        "first, with wf_op_contiguous");
     *view = made;
     return WF_OK;
 }
