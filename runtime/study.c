@@ -81,9 +81,7 @@ compiled_kernel *study_kernel(wf_kernel *kernel) {
 const program *ready_program(const wf_kernel *kernel, const wf_device *device, wf_variant variant) {
     for (const held_program *held = kernel->compiled->programs; held; held = held->next) {
         const program *p = held->program;
-        if (p->device == device && p->variant.misaligned == variant.misaligned &&
-            p->variant.wide == variant.wide && p->variant.in_range == variant.in_range &&
-            p->variant.aliased == variant.aliased)
+        if (p->device == device && wf_variants_equal(p->variant, variant))
             return p;
     }
     return NULL;

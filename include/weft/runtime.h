@@ -46,6 +46,7 @@ typedef struct wf_stream wf_stream;
 WF_API wf_stream *wf_stream_new(wf_device *device);
 // Waits for the stream's work first. NULL is ignored.
 WF_API void wf_stream_free(wf_stream *stream);
+// The device that it was made on.
 WF_API wf_device *wf_stream_device(const wf_stream *stream);
 // Waits for all work so far and prints what kernels printed. If a kernel met a bad index or called
 // wf_fail since the last wait, returns WF_KERNEL_FAILED with one such message; the stream goes on
@@ -190,6 +191,12 @@ typedef struct wf_variant {
     bool aliased;        // a written buffer overlaps another
     bool in_range;       // the launch has proved that some accesses need no checks
 } wf_variant;
+
+// Field by field, since the struct has padding.
+static inline bool wf_variants_equal(wf_variant a, wf_variant b) {
+    return a.misaligned == b.misaligned && a.wide == b.wide && a.aliased == b.aliased &&
+           a.in_range == b.in_range;
+}
 
 // A kernel, as some launch needs it.
 typedef struct wf_instance {

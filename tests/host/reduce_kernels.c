@@ -10,16 +10,11 @@ typedef struct instances {
     wf_instance seen[4 * SHAPES];
 } instances;
 
-static bool are_alike(const wf_instance *a, const wf_instance *b) {
-    return a->kernel == b->kernel && a->variant.misaligned == b->variant.misaligned &&
-           a->variant.wide == b->variant.wide && a->variant.aliased == b->variant.aliased &&
-           a->variant.in_range == b->variant.in_range;
-}
-
 static wf_status note(const wf_instance *instance, void *context) {
     instances *all = context;
     for (int i = 0; i < all->count; i++)
-        if (are_alike(&all->seen[i], instance))
+        if (all->seen[i].kernel == instance->kernel &&
+            wf_variants_equal(all->seen[i].variant, instance->variant))
             return WF_OK;
     all->seen[all->count++] = *instance;
     return WF_OK;

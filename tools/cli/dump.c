@@ -33,16 +33,11 @@ static wf_emit parse_emit(const char *name) {
     refuse("--emit %s: expected ir, llvm, asm or binary", name);
 }
 
-static bool same_instance(const wf_instance *a, const wf_instance *b) {
-    return a->kernel == b->kernel && a->variant.misaligned == b->variant.misaligned &&
-           a->variant.in_range == b->variant.in_range && a->variant.wide == b->variant.wide &&
-           a->variant.aliased == b->variant.aliased;
-}
-
 static wf_status collect(const wf_instance *instance, void *context) {
     module *m = context;
     for (int at = 0; at < m->count; at++)
-        if (same_instance(&m->instances[at], instance))
+        if (m->instances[at].kernel == instance->kernel &&
+            wf_variants_equal(m->instances[at].variant, instance->variant))
             return WF_OK;
     if (m->count == MAX_INSTANCES)
         return wf_error(WF_UNSUPPORTED, "the op has more than %d kernels", MAX_INSTANCES);
