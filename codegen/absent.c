@@ -6,8 +6,9 @@ wf_status generate_code(ir_kernel *const *kernels, int count, const target *t, w
     (void)emit;
     *out = (compiled_code){0};
     return wf_error(WF_UNSUPPORTED,
-                    "kernel '%s' is in no kernel folder for %s with these sizes and "
-                    "alignments, and this Weft has no compiler",
+                    "kernel '%s' is in no kernel folder for %s, and this Weft has no compiler; "
+                    "export it with these sizes and alignments, using Weft " WF_VERSION
+                    ", since another release may build it differently",
                     count ? kernels[0]->name : "", t->name);
 }
 

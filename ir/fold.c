@@ -1,4 +1,5 @@
-// Simplifications that hold on every target, bit for bit.
+// Simplifications that hold on every target, bit for bit. Kernel folders are named by the folded
+// IR, so a new rule here would strand their entries; put it in a pass.
 #include "ir/ir.h"
 
 #include <math.h>

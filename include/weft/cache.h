@@ -24,6 +24,7 @@ typedef struct wf_cache_counters {
     uint64_t reserved[4];
 } wf_cache_counters;
 
+// The counts at this moment.
 WF_API wf_cache_counters wf_cache_count(void);
 
 // Compiles and loads a kernel's usual variant now, so that its first launch does not have to.
@@ -43,7 +44,8 @@ WF_API wf_status wf_launch_together(wf_stream *stream, wf_launches launches, con
 WF_API wf_status wf_export(wf_device *device, wf_kernel *kernel, const char *folder);
 // A rehearsal that does the same for whatever is launched on it, ops included.
 WF_API wf_stream *wf_stream_exporting(wf_device *device, const char *folder);
-// Lets launches take kernels from that folder, as they do from those in $WEFT_KERNEL_PATH.
+// Lets launches take kernels from that folder, as they do from those in $WEFT_KERNEL_PATH. An entry
+// serves later releases too, for a kernel with the same IR; that of a prebuilt op may change.
 WF_API wf_status wf_use_kernel_folder(const char *folder);
 
 #endif

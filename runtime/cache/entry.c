@@ -20,6 +20,9 @@ typedef struct head {
     fingerprint checksum; // of the key and all that follows
 } head;
 
+_Static_assert(sizeof(head) == 48 && sizeof(calling_rules) == 3120,
+               "a new layout needs a new version, and shipped entries still need a reader");
+
 static fingerprint checksum_of(fingerprint key, const compiled_code *c) {
     fingerprint sum = mix(key, &c->rules, sizeof c->rules);
     return mix(mix(sum, c->messages.data, c->messages.size), c->code.data, c->code.size);

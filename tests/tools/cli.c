@@ -104,6 +104,12 @@ static const script scripts[] = {
      "s_endpgm"},
     {"weft dump --op 'add u8 1000 -'", 0, "add"},
 
+    // Kernel folders. If these names change, those that users have shipped no longer serve.
+    {"weft compile \"$source/tests/tools/shipped.weft\" --target sm_80,gfx942,cpu -o k && LC_ALL=C ls k",
+     0, "859eda68d654f72c32cfe6454867d9f3.kernel\n"
+        "cae2e9dd6bf1726d2668760e5904baf9.kernel\n"
+        "fedc09074bb6900f03de3bfb9bbc3923.kernel\n"},
+
     // Outputs
     {"weft dump saxpy.weft -o none/out", 1, "none/out: cannot write: No such file"},
     {"weft dump saxpy.weft -o /dev/stdout", 0, "fma"},
