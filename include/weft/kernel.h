@@ -120,6 +120,7 @@ WF_API wf_value wf_float(double number);
 // A number in every lane of a type. Floats round. It is a mistake if an integer type cannot hold
 // the number, or if it would round to infinity.
 WF_API wf_value wf_constant(wf_kernel *k, wf_type type, wf_value number);
+// 0, or false, in every lane.
 WF_API wf_value wf_zero(wf_kernel *k, wf_type type);
 // The ends of a type's order: the infinities, where it has them.
 WF_API wf_value wf_lowest(wf_kernel *k, wf_type type);
@@ -142,13 +143,13 @@ WF_API wf_value wf_rem(wf_value a, wf_value b);
 WF_API wf_value wf_mod(wf_value a, wf_value b);
 // Returns a / b and leaves a % b in `remainder`.
 WF_API wf_value wf_divmod(wf_value a, wf_value b, wf_value *remainder);
-WF_API wf_value wf_is_multiple_of(wf_value a, wf_value b);
+WF_API wf_value wf_is_multiple_of(wf_value a, wf_value b); // a % b == 0
 WF_API wf_value wf_neg(wf_value a);
 WF_API wf_value wf_abs(wf_value a);
 // NaN if either is NaN; -0.0 is below 0.0.
 WF_API wf_value wf_min(wf_value a, wf_value b);
 WF_API wf_value wf_max(wf_value a, wf_value b);
-WF_API wf_value wf_clamp(wf_value a, wf_value low, wf_value high);
+WF_API wf_value wf_clamp(wf_value a, wf_value low, wf_value high); // min(max(a, low), high)
 
 // Integers only.
 WF_API wf_value wf_mul_high(wf_value a, wf_value b); // the upper half of the full product
@@ -270,6 +271,7 @@ WF_API wf_value wf_private(wf_kernel *k, const char *name, wf_type element, int6
 WF_API wf_value wf_reinterpret(wf_value buffer, wf_type element);
 // The number of elements.
 WF_API wf_value wf_len(wf_value buffer);
+// buffer[index], read or written.
 WF_API wf_value wf_load(wf_value buffer, wf_value index);
 WF_API void wf_store(wf_value buffer, wf_value index, wf_value value);
 
@@ -322,6 +324,7 @@ typedef struct wf_var {
 // A variable of a given type, or of the type of its first value.
 WF_API wf_var wf_var_new(wf_kernel *k, wf_type type, wf_value first);
 WF_API wf_var wf_var_of(wf_value first);
+// What it holds at this point of the kernel, and a change of that.
 WF_API wf_value wf_get(wf_var variable);
 WF_API void wf_set(wf_var variable, wf_value value);
 
@@ -357,6 +360,7 @@ WF_API void wf_vectorize(wf_kernel *k, int lanes);
 WF_API void wf_warp_barrier(wf_kernel *k);
 // The `value` of another lane, counted modulo the warp size.
 WF_API wf_value wf_shuffle(wf_value value, wf_value lane);
+// That of the lane whose number is this one's xor `mask`.
 WF_API wf_value wf_shuffle_xor(wf_value value, wf_value mask);
 // From `distance` lanes below or above; a lane with none there keeps its own.
 WF_API wf_value wf_shuffle_up(wf_value value, wf_value distance);
@@ -366,6 +370,7 @@ WF_API wf_value wf_warp_broadcast(wf_value value);
 // A u64 with a bit for each lane whose condition is true, or whose value has this lane's bits.
 WF_API wf_value wf_ballot(wf_value condition);
 WF_API wf_value wf_match(wf_value value);
+// Whether the condition is true in some lane, or in every lane.
 WF_API wf_value wf_warp_any(wf_value condition);
 WF_API wf_value wf_warp_all(wf_value condition);
 // Every lane gets the combination of all. `combine` is associative, and sees lower lanes as `a`.

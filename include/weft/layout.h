@@ -57,6 +57,7 @@ WF_API wf_layout_text wf_tuple_print(wf_tuple tuple);
 WF_API wf_tuple wf_tuple_of(int rank, const int64_t *values);
 // (extents...):(strides...), column-major if `strides` is NULL; one bare leaf if `rank` is 0.
 WF_API wf_layout wf_layout_of(int rank, const int64_t *extents, const int64_t *strides);
+// The shape with no gaps, where the first leaf, or the last, has stride 1.
 WF_API wf_layout wf_layout_column_major(wf_tuple shape);
 WF_API wf_layout wf_layout_row_major(wf_tuple shape);
 // The layout with these as its modes. Their bases add up.
@@ -78,6 +79,7 @@ WF_API int64_t wf_layout_cosize(wf_layout layout);
 // How many top-level modes it has, and how deep they nest: 1 and 0 for a bare leaf.
 WF_API int wf_layout_rank(wf_layout layout);
 WF_API int wf_layout_depth(wf_layout layout);
+// Its extents, nested as they are.
 WF_API wf_tuple wf_layout_shape(wf_layout layout);
 // A top-level mode, or the mode at the end of a path, with base 0.
 WF_API wf_layout wf_layout_mode(wf_layout layout, int mode);

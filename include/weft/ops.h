@@ -9,7 +9,7 @@
 
 // Code of your own inside an op. `build` is called while the op's kernel is built, and kernels are
 // cached by its address. `numbers` reach it as launch arguments, so changing them compiles nothing;
-// they are f64 if the op's output is, and otherwise f32.
+// they are f64 if the op's output is, and otherwise f32. Join unlike types with wf_cast.
 enum { WF_MAX_NUMBERS = 4, WF_MAX_INPUTS = 8 };
 
 typedef struct wf_function {
@@ -173,6 +173,7 @@ typedef struct wf_reduction {
     uint64_t reserved[4];
 } wf_reduction;
 
+// out = after(the reduction of before(x) over the axes)
 WF_API wf_status wf_op_reduce(wf_stream *stream, const wf_tensor *out, const wf_tensor *x,
                               const int *axes, int axis_count, const wf_reduction *how);
 

@@ -24,6 +24,7 @@ typedef struct wf_indices {
     wf_value at[WF_MAX_RANK];
 } wf_indices;
 
+// The same from an array, for callers without the macros.
 WF_API wf_indices wf_indices_of(const wf_value *values, int count);
 
 // Making views
@@ -36,6 +37,7 @@ WF_API wf_view wf_view_strided(wf_value buffer, wf_indices extents, wf_indices s
 // unless that is NULL.
 WF_API wf_view wf_view_nested(wf_value buffer, wf_layout layout, const wf_layout_swizzle *swizzle);
 
+// How many axes it has, and the length of one.
 WF_API int wf_view_rank(wf_view view);
 WF_API wf_value wf_view_extent(wf_view view, int axis);
 // The type that reads give: a vector, if the view counts in them.
@@ -91,6 +93,7 @@ typedef struct wf_view_place {
     wf_value inside;   // whether that whole vector is the view's: no lane out of bounds or padding
 } wf_view_place;
 
+// Touches no memory, and out of bounds is no error.
 WF_API wf_view_place wf_view_locate(wf_view view, wf_indices at);
 
 // The macros, which work as those of macros.h do.
