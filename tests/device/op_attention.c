@@ -55,6 +55,7 @@ static const attention_case cases[] = {
     // Parts of the keys, of which some are not seen
     {INTERPRETED, WF_F32,  1, 1, 2, 130, 8, CAUSAL, .how.window = 20, .placed[OUT] = SHIFTED},
     {LARGE, WF_BF16, 2, 8, 1, 3000, 128, .key_heads = 2},
+    {LARGE, WF_BF16, 2, 8, 1, 1000, 200, .key_heads = 2, .placed[V] = SHIFTED},
     {LARGE, WF_F16,  1, 40, 1, 2100, 64, .key_heads = 1, .mask = "40x1x2100"},
     {LARGE, WF_F16,  1, 2, 200, 2100, 64, CAUSAL, .how.window = 700},
     // More jobs than cores, and each size of head
