@@ -59,7 +59,7 @@ WF_API wf_status wf_op_unpack(wf_stream *stream, const wf_tensor *out, const wf_
 // Indices have any integer type, and a negative one counts from the end. One that is still out of
 // range reads 0 and writes nothing, and the stream's next wait fails.
 
-// out[..., j, ...] = x[..., indices[j], ...], for a vector of indices.
+// out[..., j, ...] = x[..., indices[j], ...]. As in np.take, j stands for all axes of `indices`.
 WF_API wf_status wf_op_select(wf_stream *stream, const wf_tensor *out, const wf_tensor *x, int axis,
                               const wf_tensor *indices);
 // out[..., j, ...] = x[..., indices[..., j, ...], ...]. `indices` has the shape of `out`, which is
@@ -83,7 +83,7 @@ typedef enum wf_update_kind {
 // Indices sorted once, for many updates.
 typedef struct wf_grouping wf_grouping;
 
-// Groups a vector of indices into an axis of that extent. It is the wait after this call that
+// Groups indices into an axis of that extent. It is the wait after this call that
 // reports a bad one. Both calls are in stream order, as wf_allocate and wf_free are.
 WF_API wf_status wf_grouping_new(wf_stream *stream, const wf_tensor *indices, int64_t extent,
                                  wf_grouping **made);

@@ -431,6 +431,26 @@ START_TEST(tensors_need_only_the_alignment_of_an_element) {
 }
 END_TEST
 
+static wf_value wide_sum(wf_value earlier, wf_value later) {
+    return wf_add(wf_cast(earlier, WF_F64), wf_cast(later, WF_F64));
+}
+
+START_TEST(indices_have_any_rank_and_a_combine_any_type) {
+    wf_tensor x = tensor_of(WF_F32, WF_SHAPE(3, 2), NUMBERS(1, 2, 3, 4, 5, 6));
+    wf_tensor stored = tensor_of(WF_I32, WF_SHAPE(2, 2), NUMBERS(2, 0, -1, 1));
+    wf_tensor ids = view_of(&stored, 0, WF_SHAPE(2, 2), (int64_t[]){1, 2});
+    wf_tensor one = view_of(&stored, 3, 0, NULL, NULL);
+    wf_tensor rows = whole_tensor(WF_F32, WF_SHAPE(2, 2, 2)),
+              column = whole_tensor(WF_F32, WF_SHAPE(3));
+    assert_ok(wf_op_select(stream, &column, &x, 1, &one));
+    ck_assert_mem_eq(read_back(&column), ((float[]){2, 4, 6}), sizeof(float[3]));
+    assert_ok(wf_op_select(stream, &rows, &x, 0, &ids));
+    ck_assert_mem_eq(read_back(&rows), ((float[]){5, 6, 5, 6, 1, 2, 3, 4}), sizeof(float[8]));
+    assert_ok(wf_op_select_assign(stream, &x, 0, &ids, &rows, &(wf_update){.combine = wide_sum}));
+    ck_assert_mem_eq(read_back(&x), ((float[]){2, 4, 6, 8, 15, 18}), sizeof(float[6]));
+}
+END_TEST
+
 START_TEST(tensors_have_any_strides) {
     wf_tensor base = whole_tensor(WF_F32, WF_SHAPE(200));
     wf_tensor x = view_of(&base, 0, WF_SHAPE(2, 5, 3), (int64_t[]){1, 2, 11});
@@ -508,7 +528,7 @@ START_TEST(errors_name_the_argument_and_leave_the_output) {
     wf_tensor folded = view_of(&x, 0, WF_SHAPE(3), (int64_t[]){0});
     assert_fails(wf_op_select(stream, &rows, &x, 1, &indices), WF_INVALID, "axis: x has rank 1");
     assert_fails(wf_op_select(stream, &rows, &x, 0, &rows), WF_INVALID, "indices has type f32");
-    assert_fails(wf_op_select(stream, &rows, &x, 0, &matrix), WF_INVALID, "indices has rank 2");
+    assert_fails(wf_op_select(stream, &rows, &x, 0, &matrix), WF_INVALID, "out has rank 1");
     assert_fails(wf_op_select(stream, &x, &x, 0, &indices), WF_INVALID, "out has extent 3");
     assert_fails(wf_op_select_add(stream, &x, 0, &indices, &x), WF_INVALID, "values has extent 3");
     assert_fails(wf_op_select_add(stream, &folded, 0, &indices, &rows), WF_INVALID, "x is written");
@@ -536,6 +556,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, bad_indices_are_reported_and_skipped, 0, LENGTH(updates));
     tcase_add_loop_test(tests, an_empty_axis_has_no_good_index, 0, 4);
     tcase_add_test(tests, no_indices_change_nothing);
+    tcase_add_test(tests, indices_have_any_rank_and_a_combine_any_type);
     tcase_add_loop_test(tests, values_and_indices_have_any_types, 0, LENGTH(type_pairs));
     tcase_add_test(tests, a_huge_unsigned_index_is_not_negative);
     tcase_add_test(tests, tensors_need_only_the_alignment_of_an_element);

@@ -243,7 +243,7 @@ START_TEST(bad_outputs_and_epilogues_are_named) {
     how.epilogue.build = accumulate;
     assert_fails(wf_op_matmul(stream, &out, &x, &x, &how), WF_INVALID, "an input of the epilogue");
     how.input_count = WF_MAX_EPILOGUE_INPUTS + 1;
-    assert_fails(wf_op_matmul(stream, &out, &x, &x, &how), WF_INVALID, "at most 3");
+    assert_fails(wf_op_matmul(stream, &out, &x, &x, &how), WF_INVALID, "from 0 to 3");
 }
 
 void add_tests(TCase *tests) {

@@ -15,11 +15,10 @@ static const char *const files[] = {SOURCE_DIR "/tools/bench/cases.tsv",
 
 static const char *spiller;
 
-// The kernels of matmul and attention park scalars in the lanes of a vector register. On RDNA, some
-// also spill to memory.
+// The kernels of matmul and attention park scalars in the lanes of a vector register. That never
+// reaches memory.
 static bool is_excused(const char *symbol, const char *key) {
-    return (strstr(symbol, "matmul") || strstr(symbol, "weft_attention")) &&
-           (strstr(key, "sgpr") || device->warp_size == 32);
+    return (strstr(symbol, "matmul") || strstr(symbol, "weft_attention")) && strstr(key, "sgpr");
 }
 
 // In MessagePack, a zero is one byte that follows its key, like the end of a string.

@@ -1,4 +1,4 @@
-// Ops that read or update slices along one axis, chosen by a vector of indices.
+// Ops that read or update slices along one axis, chosen by indices.
 #include "io/fail.h"
 #include "io/tensors.h"
 #include "ops/reference.h"
@@ -10,8 +10,11 @@ enum { X, INDICES, VALUES };
 
 // The type and shape of x, with one slice for each index.
 static wf_tensor chosen_slices(const call *c) {
-    wf_tensor slices = c->inputs[X];
-    slices.shape[axis_key(c, 0)] = wf_tensor_count(&c->inputs[INDICES]);
+    const wf_tensor *x = &c->inputs[X], *indices = &c->inputs[INDICES];
+    wf_tensor slices = {.type = x->type};
+    for (int axis = 0, chosen = axis_key(c, 0); axis < x->rank; axis++)
+        for (int i = 0; i < (axis == chosen ? indices->rank : 1) && slices.rank < WF_MAX_RANK; i++)
+            slices.shape[slices.rank++] = axis == chosen ? indices->shape[i] : x->shape[axis];
     return slices;
 }
 

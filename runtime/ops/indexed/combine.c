@@ -70,13 +70,14 @@ wf_value indexed_widen(const update_key *key, wf_value value) {
 
 // A user's function may branch, so it sees one lane at a time.
 wf_value indexed_combine(const update_key *key, wf_value earlier, wf_value update) {
-    int count = wf_type_lanes(wf_type_of(earlier));
-    if (count <= 1 || key->reducer)
+    int count = (int)ops_max(wf_type_lanes(wf_type_of(earlier)), 1);
+    if (key->reducer)
         return key->combine(earlier, update);
     wf_value lanes[WF_MAX_LANES];
     for (int i = 0; i < count; i++)
-        lanes[i] = key->combine(wf_extract(earlier, i), wf_extract(update, i));
-    return wf_construct(lanes, count);
+        lanes[i] = wf_cast(key->combine(ops_part(earlier, i, count), ops_part(update, i, count)),
+                           indexed_accumulator(key));
+    return ops_join(lanes, count);
 }
 
 wf_value indexed_updated(const update_key *key, wf_value old, wf_value total) {

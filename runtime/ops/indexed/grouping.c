@@ -36,7 +36,8 @@ indexed_groups indexed_groups_of(const wf_grouping *grouping) {
 static wf_status group_contiguous(wf_stream *stream, const wf_tensor *const *operands,
                                   const void *context) {
     wf_tensor x = {.rank = 1, .shape = {*(const int64_t *)context}};
-    indexed_problem p = indexed_describe(stream, "grouping_new", &x, 0, operands[1], NULL);
+    wf_tensor indices = indexed_as_vector(operands[1]);
+    indexed_problem p = indexed_describe(stream, "grouping_new", &x, 0, &indices, NULL);
     wf_scratch scratch;
     OPS_TRY(wf_scratch_begin(stream, indexed_grouping_bytes(&p), &scratch));
     indexed_groups groups;
@@ -66,11 +67,11 @@ wf_status wf_grouping_new(wf_stream *stream, const wf_tensor *indices, int64_t e
     OPS_TRY(wf_tensor_check(stream, indices, "indices"));
     if (extent < 0)
         return wf_error(WF_INVALID, "extent is %" PRId64 ", but cannot be negative", extent);
-    OPS_TRY(indexed_check_indices(indices, 1));
+    OPS_TRY(indexed_check_indices(indices));
     wf_grouping *grouping = malloc(sizeof *grouping);
     if (!grouping)
         return wf_error(WF_OUT_OF_MEMORY, "out of memory for a grouping");
-    *grouping = (wf_grouping){wf_stream_device(stream), indices->shape[0], extent, NULL, 0};
+    *grouping = (wf_grouping){wf_stream_device(stream), wf_tensor_count(indices), extent, NULL, 0};
     wf_status status = grouping->count ? fill_grouping(stream, grouping, indices) : WF_OK;
     if (status == WF_OK)
         *made = grouping;

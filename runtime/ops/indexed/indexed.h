@@ -54,12 +54,25 @@ wf_status indexed_check(const wf_tensor *x, int *axis, const wf_tensor *indices,
 // The same for an index for each element. `reached` is x, cut to the indices on the other axes.
 wf_status indexed_check_elements(const wf_tensor *x, int *axis, const wf_tensor *indices,
                                  wf_tensor *reached);
-wf_status indexed_check_indices(const wf_tensor *indices, int rank);
+wf_status indexed_check_indices(const wf_tensor *indices);
 indexed_problem indexed_describe(wf_stream *stream, const char *op, const wf_tensor *x, int axis,
                                  const wf_tensor *indices, const wf_tensor *rows);
 // `operands` are x, the indices and the values. `op` is NULL if the indices are checked rows.
 indexed_problem indexed_describe_update(wf_stream *stream, const char *op, const wf_update *how,
                                         int axis, const wf_tensor *const *operands);
+
+static inline wf_tensor indexed_as_vector(const wf_tensor *tensor) {
+    return (wf_tensor){
+        .data = tensor->data, .type = tensor->type, .rank = 1, .shape = {wf_tensor_count(tensor)}};
+}
+
+// Contiguous indices of any rank as a vector, and their rows with one axis for them.
+typedef struct indexed_flat {
+    wf_tensor indices, rows;
+} indexed_flat;
+
+indexed_flat indexed_flatten(const wf_tensor *x, int axis, const wf_tensor *indices,
+                             const wf_tensor *rows);
 
 // Reading indices in a kernel
 

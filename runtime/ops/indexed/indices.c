@@ -4,31 +4,45 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-wf_status indexed_check_indices(const wf_tensor *indices, int rank) {
+wf_status indexed_check_indices(const wf_tensor *indices) {
     if (!wf_type_is_integer(indices->type))
         return wf_error(WF_INVALID, "indices has type %s, but needs an integer type",
                         wf_type_name(indices->type));
-    if (indices->rank != rank)
-        return wf_error(WF_INVALID, "indices has rank %d, but needs %d", indices->rank, rank);
     return WF_OK;
 }
 
 wf_status indexed_check(const wf_tensor *x, int *axis, const wf_tensor *indices,
                         const wf_tensor *rows, const char *rows_argument) {
     OPS_TRY(ops_check_axis(x, axis, "axis"));
-    OPS_TRY(indexed_check_indices(indices, 1));
+    OPS_TRY(indexed_check_indices(indices));
     if (rows->type != x->type)
         return wf_error(WF_INVALID, "%s has type %s, but x has %s", rows_argument,
                         wf_type_name(rows->type), wf_type_name(x->type));
-    wf_tensor wanted = *x;
-    wanted.shape[*axis] = indices->shape[0];
+    wf_tensor wanted = {.rank = x->rank - 1 + indices->rank};
+    if (wanted.rank > WF_MAX_RANK)
+        return wf_error(WF_INVALID, "%s would have rank %d, and the limit is %d", rows_argument,
+                        wanted.rank, WF_MAX_RANK);
+    for (int at = 0; at < wanted.rank; at++)
+        wanted.shape[at] = at < *axis                   ? x->shape[at]
+                           : at < *axis + indices->rank ? indices->shape[at - *axis]
+                                                        : x->shape[at + 1 - indices->rank];
     return ops_check_shape(rows, &wanted, rows_argument);
+}
+
+indexed_flat indexed_flatten(const wf_tensor *x, int axis, const wf_tensor *indices,
+                             const wf_tensor *rows) {
+    indexed_flat flat = {indexed_as_vector(indices), {rows->data, rows->type, .rank = x->rank}};
+    for (int at = 0; at < x->rank; at++)
+        flat.rows.shape[at] = at == axis ? flat.indices.shape[0] : x->shape[at];
+    return flat;
 }
 
 wf_status indexed_check_elements(const wf_tensor *x, int *axis, const wf_tensor *indices,
                                  wf_tensor *reached) {
     OPS_TRY(ops_check_axis(x, axis, "axis"));
-    OPS_TRY(indexed_check_indices(indices, x->rank));
+    OPS_TRY(indexed_check_indices(indices));
+    if (indices->rank != x->rank)
+        return wf_error(WF_INVALID, "indices has rank %d, but needs %d", indices->rank, x->rank);
     *reached = *x;
     reached->strided = true;
     for (int other = 0; other < x->rank; other++) {

@@ -50,13 +50,8 @@ static wf_kernel *build_offsets(const void *bytes) {
     return k;
 }
 
-static wf_tensor as_vector(const wf_tensor *tensor) {
-    return (wf_tensor){
-        .data = tensor->data, .type = tensor->type, .rank = 1, .shape = {wf_tensor_count(tensor)}};
-}
-
 static wf_status scatter_by_offsets(const indexed_problem *p, const wf_update *how) {
-    wf_tensor x = as_vector(p->x), values = as_vector(p->rows), offsets = values;
+    wf_tensor x = indexed_as_vector(p->x), values = indexed_as_vector(p->rows), offsets = values;
     int64_t count = values.shape[0];
     offsets.type = x.shape[0] < INT32_MAX ? WF_U32 : WF_U64;
     wf_scratch scratch;

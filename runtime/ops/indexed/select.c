@@ -75,8 +75,9 @@ static wf_status select_rows(indexed_problem p) {
 
 static wf_status select_staged(wf_stream *stream, const wf_tensor *const *operands,
                                const void *context) {
-    const wf_tensor *out = operands[0], *x = operands[1], *indices = operands[2];
     int axis = *(const int *)context;
+    indexed_flat flat = indexed_flatten(operands[1], axis, operands[2], operands[0]);
+    const wf_tensor *out = &flat.rows, *x = operands[1], *indices = &flat.indices;
     if (wf_tensor_is_contiguous(x))
         return select_rows(indexed_describe(stream, "select", x, axis, indices, out));
     wf_tensor repeated = *out;

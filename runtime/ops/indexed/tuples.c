@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 static wf_status check_coordinates(const wf_tensor *x, const wf_tensor *indices, int batch_axes) {
-    OPS_TRY(indexed_check_indices(indices, indices->rank));
+    OPS_TRY(indexed_check_indices(indices));
     if (batch_axes < 0 || batch_axes >= x->rank || batch_axes >= indices->rank)
         return wf_error(WF_INVALID,
                         "x has rank %d and indices has rank %d, so they cannot have %d batch axes "

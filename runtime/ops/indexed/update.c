@@ -42,8 +42,10 @@ indexed_problem indexed_describe_update(wf_stream *stream, const char *op, const
 static wf_status update_contiguous(wf_stream *stream, const wf_tensor *const *operands,
                                    const void *context) {
     const request *wanted = context;
+    indexed_flat flat = indexed_flatten(operands[0], wanted->axis, operands[1], operands[2]);
     indexed_problem problem =
-        indexed_describe_update(stream, wanted->op, wanted->how, wanted->axis, operands);
+        indexed_describe_update(stream, wanted->op, wanted->how, wanted->axis,
+                                (const wf_tensor *[]){operands[0], &flat.indices, &flat.rows});
     return indexed_update(&problem);
 }
 

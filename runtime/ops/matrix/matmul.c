@@ -167,11 +167,12 @@ wf_status wf_op_matmul(wf_stream *stream, const wf_tensor *out, const wf_tensor 
     static const wf_matmul plain;
     how = how ? how : &plain;
     OPS_TRY(check_factors(stream, out, a, b));
-    int most = how->epilogue.build && how->inputs ? WF_MAX_EPILOGUE_INPUTS : 0;
-    if (how->input_count < 0 || how->input_count > most)
-        return wf_error(WF_INVALID,
-                        "how has %d inputs, but needs an epilogue and a list of at most %d",
-                        how->input_count, WF_MAX_EPILOGUE_INPUTS);
+    if (how->input_count < 0 || how->input_count > WF_MAX_EPILOGUE_INPUTS)
+        return wf_error(WF_INVALID, "input_count is %d, but must be from 0 to %d", how->input_count,
+                        WF_MAX_EPILOGUE_INPUTS);
+    if (how->input_count && (!how->epilogue.build || !how->inputs))
+        return wf_error(WF_INVALID, "input_count is %d, so how needs an epilogue and inputs",
+                        how->input_count);
     ops_operands operands = {{out, a, b}, .any_strides = true};
     for (int i = 0; i < how->input_count; i++) {
         OPS_TRY(wf_tensor_check(stream, &how->inputs[i], "an input of the epilogue"));

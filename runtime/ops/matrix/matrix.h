@@ -19,6 +19,11 @@ static inline bool matrix_is_half(wf_type type) {
     return type == WF_F16 || type == WF_BF16;
 }
 
+// RDNA wants each factor whole in every half of a warp, which takes more registers.
+static inline bool matrix_lacks_registers(const wf_device_info *device) {
+    return device->is_gpu && device->warp_size == 32 && device->target[0] == 'g';
+}
+
 // The same tensor with its strides spelled out.
 wf_tensor matrix_strided(const wf_tensor *tensor);
 wf_tensor matrix_transposed(const wf_tensor *tensor);

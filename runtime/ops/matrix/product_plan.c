@@ -126,7 +126,7 @@ static bool take_shape(product_plan *plan, const wf_device_info *device, sizes s
 // With few rows, all that counts is to keep the loads of b in flight.
 static void plan_warps(product_plan *plan, const wf_device_info *device, sizes s) {
     static const warp_shape host = {{32, 32}, {1, 1}, 1, 2}, large = {{128, 128}, {2, 2}, 1, 3},
-                            usual = {{64, 64}, {2, 2}, 1, 2};
+                            usual = {{64, 64}, {2, 2}, 1, 2}, lean = {{64, 64}, {4, 2}, 1, 2};
     int rows = (int)ops_round_up(s.extents[0], WF_FRAGMENT);
     warp_shape few = {{rows, 64}, {1, 4}, 2, 4};
     product_key *key = &plan->key;
@@ -137,6 +137,8 @@ static void plan_warps(product_plan *plan, const wf_device_info *device, sizes s
     else if (rows <= PRODUCT_FEW_ROWS)
         while (!take_shape(plan, device, s, few))
             --*(few.stages > 2 ? &few.stages : &few.panels);
+    else if (matrix_lacks_registers(device))
+        take_shape(plan, device, s, lean);
     else if (!has_cores || !take_shape(plan, device, s, large) || plan->jobs < device->cores)
         take_shape(plan, device, s, usual);
     count_jobs(plan, s, 3 * device->cores / 2 / plan->jobs);

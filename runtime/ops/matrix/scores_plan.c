@@ -45,10 +45,11 @@ static int64_t plan_warpgroups(scores_key *key, const wf_device_info *device, co
 static int64_t plan_warps(scores_key *key, const wf_device_info *device, const int64_t *q) {
     wf_type type = key->types[SCORES_Q];
     key->unrolled = device->is_gpu && matrix_is_half(type);
-    key->slice = (int)ops_round_up(
-        ops_divide_up(key->slice, ops_divide_up(key->slice, WIDEST_SLICE)), WF_FRAGMENT);
+    bool lean = matrix_lacks_registers(device);
+    int64_t slices = ops_divide_up(key->slice, lean ? WIDEST_SLICE / 2 : WIDEST_SLICE);
+    key->slice = (int)ops_round_up(ops_divide_up(key->slice, slices), WF_FRAGMENT);
     key->queries = device->is_gpu && q[MATRIX_ROWS] > WF_FRAGMENT ? 4 * WF_FRAGMENT : WF_FRAGMENT;
-    key->keys = !key->unrolled ? WF_FRAGMENT : key->queries > WF_FRAGMENT ? 64 : 32;
+    key->keys = !key->unrolled || lean ? WF_FRAGMENT : key->queries > WF_FRAGMENT ? 64 : 32;
     while (shared_bytes(key) > matrix_tile_room(device, type, key->queries / WF_FRAGMENT)) {
         int *halved = key->keys > WF_FRAGMENT      ? &key->keys
                       : key->queries > WF_FRAGMENT ? &key->queries
