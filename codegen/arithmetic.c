@@ -153,6 +153,9 @@ static value lower_cast(lowering *l, const operation *o) {
 
 static value lower_math(lowering *l, const operation *o) {
     value result = o->operands[0];
+    if (l->target->family == HOST_FAMILY && wf_type_scalar(o->from) == WF_F32 &&
+        (o->in->op == IR_EXP || o->in->op == IR_EXP2))
+        return host_exponential(l, o->in, result);
     for (int lane = 0; lane < wf_type_lanes(o->in->type); lane++) {
         value x[] = {lane_at(l, o->operands[0], lane),
                      lane_at(l, o->operands[o->in->count - 1], lane)};
@@ -187,11 +190,19 @@ static value lower_from_tables(lowering *l, operation *o) {
                           o->in->count + asks);
 }
 
-// With AVX-512, x86's back end loses a signalling NaN if the other operand cannot be a NaN.
+// x86's own minimum is slow, and with AVX-512 can lose a signalling NaN. Equal operands can differ
+// only as zeros of unlike signs, and then their bits give the right one.
 static value lower_extreme(lowering *l, operation *o) {
-    value a = o->operands[0], b = o->operands[1], extreme = lower_from_tables(l, o);
     if (o->class != FLOAT || l->target->family != HOST_FAMILY)
-        return extreme;
+        return lower_from_tables(l, o);
+    value a = o->operands[0], b = o->operands[1];
+    bool least = o->in->op == IR_MIN;
+    LLVMTypeRef bits = type_like(int_type(l, (size_t)ir_scalar(o->from)->bits), LLVMTypeOf(a));
+    value both = LLVMBuildBinOp(l->builder, least ? LLVMOr : LLVMAnd, bit_cast(l, a, bits),
+                                bit_cast(l, b, bits), "");
+    value wins = LLVMBuildFCmp(l->builder, least ? LLVMRealOLT : LLVMRealOGT, a, b, "");
+    value extreme = choose(l, LLVMBuildFCmp(l->builder, LLVMRealOEQ, a, b, ""),
+                           bit_cast(l, both, LLVMTypeOf(a)), choose(l, wins, a, b));
     return choose(l, LLVMBuildFCmp(l->builder, LLVMRealUNO, a, b, ""), float_of(l, o->from, NAN),
                   extreme);
 }

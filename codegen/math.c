@@ -1,4 +1,4 @@
-// The math functions, a lane at a time.
+// The math functions. All but the host's exponential take a lane at a time.
 #include "codegen/lower.h"
 
 #include <math.h>
@@ -40,6 +40,43 @@ static value exponential(lowering *l, ir_op op, value x) {
                               ARGUMENTS(x, float_of(l, WF_F32, M_LOG2E - (float)M_LOG2E), rest));
     return LLVMBuildFMul(b, l->backend->approximate(l, IR_EXP2, rest), bit_cast(l, scale, type),
                          "");
+}
+
+static value multiply_add(lowering *l, value a, value b, value c) {
+    return call_intrinsic(l, "llvm.fmuladd", LLVMTypeOf(a), ARGUMENTS(a, b, c));
+}
+
+static value power_of_two(const lowering *l, value exponent, LLVMTypeRef type) {
+    LLVMTypeRef word = LLVMTypeOf(exponent);
+    value biased = LLVMBuildAdd(l->builder, exponent, constant_bits(l, word, 127), "");
+    return bit_cast(l, LLVMBuildShl(l->builder, biased, constant_bits(l, word, 23), ""), type);
+}
+
+// A call of libm would keep a loop from the vector unit. This takes a whole power of two off, and
+// sums Taylor's series for the rest. The power comes back as two factors, so that a subnormal
+// result is rounded once; at the limits they are 0 and 2^127.
+value host_exponential(lowering *l, const ir_instruction *in, value x) {
+    LLVMBuilderRef b = l->builder;
+    LLVMTypeRef type = LLVMTypeOf(x), word = type_like(int_type(l, 32), type);
+    double unit = in->op == IR_EXP ? M_LN2 : 1, unit_top = round(unit * 512) / 512;
+    value low = float_of(l, in->type, -254 * unit), high = float_of(l, in->type, 254 * unit);
+    x = choose(l, LLVMBuildFCmp(b, LLVMRealOLT, x, low, ""), low, x);
+    x = choose(l, LLVMBuildFCmp(b, LLVMRealOGT, x, high, ""), high, x);
+
+    value rounder = float_of(l, in->type, 0x1.8p23);
+    value rounded = multiply_add(l, x, float_of(l, in->type, 1 / unit), rounder);
+    value whole = LLVMBuildFSub(b, rounded, rounder, "");
+    value rest = multiply_add(l, whole, float_of(l, in->type, -unit_top), x); // exact
+    rest = in->op == IR_EXP ? multiply_add(l, whole, float_of(l, in->type, unit_top - unit), rest)
+                            : LLVMBuildFMul(b, rest, float_of(l, in->type, M_LN2), "");
+    value sum = float_of(l, in->type, 1 / tgamma(8));
+    for (int term = 6; term >= 0; term--)
+        sum = multiply_add(l, sum, rest, float_of(l, in->type, 1 / tgamma(term + 1)));
+
+    value power = LLVMBuildSub(b, bit_cast(l, rounded, word), bit_cast(l, rounder, word), "");
+    value half = LLVMBuildAShr(b, power, constant_bits(l, word, 1), "");
+    sum = LLVMBuildFMul(b, sum, power_of_two(l, half, type), "");
+    return LLVMBuildFMul(b, sum, power_of_two(l, LLVMBuildSub(b, power, half, ""), type), "");
 }
 
 static value polynomial(lowering *l, const float coefficients[7], value x) {

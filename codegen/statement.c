@@ -59,7 +59,12 @@ static void lower_if(lowering *l, ir_value v) {
     ir_value results = ir_result(l->k, v, 0);
     LLVMBasicBlockRef yes = new_block(l), no = new_block(l);
     LLVMBasicBlockRef after = block_with_phis(l, results, ir_result_count(l->k, v));
-    LLVMBuildCondBr(l->builder, operand_of(l, v, 0), yes, no);
+    value branch = LLVMBuildCondBr(l->builder, operand_of(l, v, 0), yes, no);
+    // Keeps the report of a failure out of the way of a host's loops.
+    if (l->target->family == HOST_FAMILY && ir_has(l->k, ir_region_end(l->k, v) - 1, IR_MESSAGE))
+        add_metadata(l, branch, "prof",
+                     ARGUMENTS(metadata_text(l, "branch_weights"), constant_i32(l, 1),
+                               constant_i32(l, 1000)));
     lower_arm(l, yes, v, results, after);
     lower_arm(l, no, ir_second(l->k, v), results, after);
     continue_in(l, after);
