@@ -1,12 +1,15 @@
 // The strategy that suits any job: each step makes one aligned vector of a row of the output. Where
-// rows start or end inside a vector, the steps at their ends store lane by lane.
+// rows start or end inside a vector, the steps at their ends store lane by lane. A GPU's
+// threads take turns at the steps; a CPU's each walk a patch: a stretch of a row, or a few short
+// rows.
 #include "runtime/ops/layout/engine.h"
 
 #include <stdio.h>
 
 enum { BYTES_IN_FLIGHT = 32, MOST_BATCH = 4, MOST_GATHERED = 8 };
+enum { PATCH_ELEMENTS = 8192 };
 
-// How a step gets its lanes of an input.
+// How a step gets its lanes of an input. For the output it says only if a walk is SIDE_BY_SIDE.
 typedef enum reading { AS_VECTOR, SIDE_BY_SIDE, STRIDED, REPEATED } reading;
 
 typedef struct rows_key {
@@ -16,7 +19,7 @@ typedef struct rows_key {
     int operands, rank, lanes, batch;
     unsigned padded; // a bit for each axis
     wf_pad_mode mode;
-    int ragged, unused;
+    int ragged, walks;
 } rows_key;
 
 typedef struct row_axis {
@@ -87,29 +90,41 @@ static wf_value unpad(const walker *w, int axis, wf_value coordinate, wf_value *
     }
 }
 
-static void locate(const walker *w, step *s, wf_value number) {
+static void move_along(const walker *w, step *s, int axis, wf_value coordinate) {
+    wf_value source = unpad(w, axis, coordinate, &s->inside[0]);
+    for (int i = 0; i < w->key->operands; i++)
+        s->rows[i] = ops_flatten(i ? source : coordinate, w->axes[axis].strides[i], s->rows[i]);
+}
+
+// The number counts through the axes from the first on.
+static void enter_axes(const walker *w, step *s, int first, wf_value number) {
     const rows_key *key = w->key;
-    wf_value inside = wf_constant(w->k, WF_BOOL, true);
-    s->column = number;
-    if (key->rank > 1)
-        number = wf_divmod(number, w->row_steps, &s->column);
+    s->inside[0] = wf_constant(w->k, WF_BOOL, true);
     for (int i = 0; i < key->operands; i++)
         s->rows[i] = w->origins[i];
-    for (int axis = 1; axis < key->rank; axis++) {
+    for (int axis = first; axis < key->rank; axis++) {
         wf_value coordinate = number;
         if (axis + 1 < key->rank)
             number = wf_divmod(number, w->axes[axis].extent, &coordinate);
-        wf_value source = unpad(w, axis, coordinate, &inside);
-        for (int i = 0; i < key->operands; i++)
-            s->rows[i] = ops_flatten(i ? source : coordinate, w->axes[axis].strides[i], s->rows[i]);
+        move_along(w, s, axis, coordinate);
     }
-    s->first = s->column = wf_mul(s->column, key->lanes);
+}
+
+static void enter_column(const walker *w, step *s, wf_value turn) {
+    const rows_key *key = w->key;
+    for (int lane = 1; lane < key->lanes; lane++)
+        s->inside[lane] = s->inside[0];
+    s->first = s->column = wf_mul(turn, key->lanes);
     if (key->ragged) {
         s->column = wf_sub(s->column, wf_and(s->rows[0], key->lanes - 1));
         s->first = wf_clamp(s->column, 0, wf_sub(w->axes[0].extent, key->lanes));
     }
-    for (int lane = 0; lane < key->lanes; lane++)
-        s->inside[lane] = inside;
+}
+
+static void locate(const walker *w, step *s, wf_value number) {
+    wf_value turn = number;
+    enter_axes(w, s, 1, w->key->rank > 1 ? wf_divmod(number, w->row_steps, &turn) : number);
+    enter_column(w, s, turn);
 }
 
 static void read_lanes(const walker *w, step *s, int operand, wf_value *lanes) {
@@ -166,8 +181,8 @@ static void write_step(const walker *w, const step *s) {
     wf_value results[WF_MAX_LANES] = {0}, out = w->buffers[0];
     for (int lane = 0; lane < lanes; lane++)
         results[lane] = compute(w, s, lane);
-    wf_value first =
-        ops_flatten(s->first, lanes > 1 ? wf_int(1) : w->axes[0].strides[0], s->rows[0]);
+    bool dense = lanes > 1 || w->key->readings[0] == SIDE_BY_SIDE;
+    wf_value first = ops_flatten(s->first, dense ? wf_int(1) : w->axes[0].strides[0], s->rows[0]);
     WF_IF(w->k, wf_eq(s->first, s->column)) {
         wf_store(ops_vectors(out, lanes), ops_vector_index(first, lanes), ops_join(results, lanes));
     } else {
@@ -178,26 +193,68 @@ static void write_step(const walker *w, const step *s) {
     }
 }
 
-static wf_kernel *build_rows(const void *bytes) {
-    const rows_key *key = bytes;
-    wf_kernel *k = ops_kernel(key->function ? "map" : "move_rows", OPS_THREADS);
-    walker w = {.key = key, .k = k};
-    declare_parameters(&w);
+static void take_turns(const walker *w) {
+    const rows_key *key = w->key;
+    wf_kernel *k = w->k;
     step steps[MOST_BATCH] = {0};
     wf_value first = ops_flatten(wf_block_id(k), wf_int(OPS_THREADS * key->batch), wf_thread_id(k));
-    WF_IF(k, wf_lt(first, w.steps)) {
+    WF_IF(k, wf_lt(first, w->steps)) {
         // A step past the end reads what the thread's first does, which no other thread writes.
         for (int i = 0; i < key->batch; i++) {
             wf_value number = wf_add(first, i * OPS_THREADS);
-            locate(&w, &steps[i], i ? wf_select(wf_lt(number, w.steps), number, first) : first);
+            locate(w, &steps[i], i ? wf_select(wf_lt(number, w->steps), number, first) : first);
             for (int operand = 1; operand < key->operands; operand++)
-                read_input(&w, &steps[i], operand);
+                read_input(w, &steps[i], operand);
         }
         for (int i = 0; i < key->batch; i++)
-            WF_IF(k, wf_lt(wf_add(first, i * OPS_THREADS), w.steps))
-                write_step(&w, &steps[i]);
+            WF_IF(k, wf_lt(wf_add(first, i * OPS_THREADS), w->steps))
+                write_step(w, &steps[i]);
     }
-    return k;
+}
+
+typedef struct stretch {
+    wf_value start, end;
+} stretch;
+
+// Takes this thread's stretch of an axis off its number.
+static stretch take_stretch(const walker *w, int axis, wf_value extent, wf_value *number) {
+    wf_value size = ops_declare_number(w->k, "patch", axis, "size"), own;
+    *number = wf_divmod(*number, ops_declare_number(w->k, "patch", axis, "count"), &own);
+    wf_value start = wf_mul(own, size);
+    return (stretch){start, wf_add(start, wf_min(size, wf_sub(extent, start)))};
+}
+
+static void walk_row(const walker *w, step s, stretch turns) {
+    wf_unroll(w->k, 1); // or short rows would never reach LLVM's widest loop
+    WF_FOR(w->k, turn, turns.start, turns.end, 1) {
+        enter_column(w, &s, turn);
+        for (int operand = 1; operand < w->key->operands; operand++)
+            read_input(w, &s, operand);
+        write_step(w, &s);
+    }
+}
+
+static void walk_patch(const walker *w) {
+    bool has_rows = w->key->rank > 1;
+    wf_value number = wf_block_id(w->k);
+    stretch turns = take_stretch(w, 0, w->row_steps, &number);
+    stretch rows = take_stretch(w, 1, has_rows ? w->axes[1].extent : wf_int(1), &number);
+    step s = {0};
+    enter_axes(w, &s, 2, number);
+    WF_FOR(w->k, row, rows.start, rows.end, 1) {
+        if (has_rows)
+            move_along(w, &s, 1, row);
+        walk_row(w, s, turns);
+    }
+}
+
+static wf_kernel *build_rows(const void *bytes) {
+    const rows_key *key = bytes;
+    int threads = key->walks ? 1 : OPS_THREADS;
+    walker w = {.key = key, .k = ops_kernel(key->function ? "map" : "move_rows", threads)};
+    declare_parameters(&w);
+    (key->walks ? walk_patch : take_turns)(&w);
+    return w.k;
 }
 
 // The most lanes that each row of an operand starts on a multiple of, or with `against_output` is
@@ -222,6 +279,13 @@ static reading choose_reading(const map_job *job, const map_span *spans, int ope
                : SIDE_BY_SIDE;
 }
 
+static bool works_in_place(const map_job *job) {
+    bool shared = false;
+    for (int i = 1; i < job->operands; i++)
+        shared |= job->data[i] == job->data[0];
+    return shared;
+}
+
 static void choose_lanes(rows_key *key, const wf_device_info *device, const map_job *job,
                          const map_span *spans) {
     int64_t length = job->axes[0].extent, widest = 1;
@@ -234,6 +298,11 @@ static void choose_lanes(rows_key *key, const wf_device_info *device, const map_
     for (int i = 1; i < job->operands; i++)
         if (choose_reading(job, spans, i, lanes) != AS_VECTOR && job->axes[0].strides[i])
             lanes = (int)ops_min(lanes, MOST_GATHERED);
+    if (key->walks) {
+        // LLVM makes better vectors of a plain loop, though not of one that works in place.
+        lanes = works_in_place(job) ? lanes : 1;
+        key->readings[0] = choose_reading(job, spans, 0, 1);
+    }
     // Ragged ends pay only in rows of several vectors.
     int even = ops_power_dividing(length, aligned_lanes(job, spans, 0, false, lanes));
     key->lanes = (int)ops_max(even, ops_min(lanes, ops_power_below(length / 4)));
@@ -247,11 +316,22 @@ static void choose_lanes(rows_key *key, const wf_device_info *device, const map_
                      : 1;
 }
 
+// Returns how many there are.
+static int64_t pass_patches(ops_arguments *arguments, const map_job *job, int64_t row_steps,
+                            int lanes) {
+    int64_t length = job->axes[0].extent, height = job->rank > 1 ? job->axes[1].extent : 1;
+    int64_t steps = PATCH_ELEMENTS / lanes, across = ops_divide_up(row_steps, steps);
+    int64_t rows = ops_divide_up(PATCH_ELEMENTS, length), down = ops_divide_up(height, rows);
+    ops_pass(arguments, WF_ARGUMENTS(steps, across, rows, down));
+    return map_count(job) / length / height * across * down;
+}
+
 wf_status map_by_rows(wf_stream *stream, const map_job *job) {
     rows_key key = {.function = job->function.build,
                     .operands = job->operands,
                     .rank = job->rank,
-                    .mode = job->mode};
+                    .mode = job->mode,
+                    .walks = !ops_device(stream)->is_gpu};
     map_span spans[MAP_OPERANDS] = {0};
     ops_arguments arguments;
     arguments.count = 0;
@@ -280,6 +360,8 @@ wf_status map_by_rows(wf_stream *stream, const map_job *job) {
     if (key.function)
         ops_pass_numbers(&arguments, &job->function);
     wf_size size = {ops_divide_up(steps, OPS_THREADS * key.batch) * OPS_THREADS, 1, 1};
+    if (key.walks)
+        size.x = pass_patches(&arguments, job, row_steps, key.lanes);
     return wf_launch_with(stream, wf_kernel_cached(build_rows, &key, sizeof key), size,
                           arguments.at, arguments.count);
 }

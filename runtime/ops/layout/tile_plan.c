@@ -306,7 +306,7 @@ static tile_key choose_widths(const wf_device_info *device, const map_job *job) 
         .batch = device->is_gpu ? BYTES_IN_FLIGHT / chunk : 1,
         .chunk = chunk / from,
         .word = (int)ops_max((device->is_gpu ? BANK_BYTES : chunk) / from, 1),
-        .lanes = (int)ops_max(ACCESS_BYTES / to, 1),
+        .lanes = device->is_gpu ? (int)ops_max(ACCESS_BYTES / to, 1) : 1,
         .blocks_per_core = (int)ops_max(device->threads_per_core / THREADS, 1),
     };
 }

@@ -133,12 +133,16 @@ static void read_chunks(const mover *m) {
     }
 }
 
+static void read_element(const mover *m, wf_value row, wf_value column) {
+    wf_store(m->tile, swizzled(m, wf_add(wf_extract(row, 1), column), 1),
+             wf_load(m->from, wf_add(wf_extract(row, 0), column)));
+}
+
 // For the tiles at the tensor's two ends, whose chunks would reach outside it.
 static void read_elements(const mover *m) {
     EACH_OF(m, step, wf_mul(m->row_count, m->row_length)) {
         wf_value column, row = wf_load(m->row_places, wf_divmod(step, m->row_length, &column));
-        wf_store(m->tile, swizzled(m, wf_add(wf_extract(row, 1), column), 1),
-                 wf_load(m->from, wf_add(wf_extract(row, 0), column)));
+        read_element(m, row, column);
     }
 }
 
@@ -204,6 +208,25 @@ static void write_ends(const mover *m) {
     }
 }
 
+// A CPU's one thread has no turns to take, and its vectors have one lane. It goes through the rows,
+// then through the lines and their periods, and leaves the widths to LLVM.
+static void move_alone(const mover *m) {
+    EACH_OF(m, i, m->row_count) {
+        wf_value row = wf_load(m->row_places, i);
+        EACH_OF(m, column, m->row_length)
+            read_element(m, row, column);
+    }
+    EACH_OF(m, i, m->line_count) {
+        wf_value line = wf_load(m->line_places, i);
+        WF_FOR(m->k, first, 0, m->line_length, m->period.value) {
+            wf_value rest = first, start = enter_period(m, line, &rest);
+            wf_value target = wf_add(wf_extract(line, FIRST_VECTOR), first);
+            WF_FOR(m->k, at, 0, wf_min(m->period.value, wf_sub(m->line_length, first)), 1)
+                wf_store(m->to, wf_add(target, at), element_at(m, start, wf_load(m->offsets, at)));
+        }
+    }
+}
+
 static void declare_memory(mover *m) {
     wf_kernel *k = m->k;
     m->from = wf_buffer(k, "from", m->key->from, WF_READ);
@@ -244,6 +267,10 @@ static wf_kernel *build_tiles(const void *bytes) {
     m.shared_origin = wf_add(wf_and(m.corner.from, key->word - 1), key->chunk);
 
     fill_tables(&m);
+    if (key->threads == 1) {
+        move_alone(&m);
+        return k;
+    }
     wf_barrier(k);
     WF_IF(k, wf_and(wf_ge(m.corner.from, lowest_safe), wf_le(m.corner.from, highest_safe)))
         read_chunks(&m);
