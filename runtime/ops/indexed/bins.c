@@ -134,8 +134,17 @@ static wf_value load_update(const line *l, wf_value position) {
     return wf_struct(WF_VALUES(index, wf_load(l->values, element)));
 }
 
+// A CPU looks ahead by itself.
+static void take_singly(const line *l, wf_value start) {
+    WF_FOR(l->k, position, start, wf_add(l->last, 1), 1) {
+        wf_value update = load_update(l, position), row = wf_extract(update, 0);
+        indexed_resolve(&l->reader, &row, 1);
+        update_bin(l, row, indexed_widen(&l->key->update, wf_extract(update, 1)));
+    }
+}
+
 // Each batch is loaded while the one before it is applied.
-static void take_updates(const line *l, wf_value start) {
+static void take_batches(const line *l, wf_value start) {
     wf_kernel *k = l->k;
     int warp = l->key->index.warp, batch = l->key->batch;
     wf_var coming[LONG_BATCH];
@@ -177,7 +186,7 @@ static wf_kernel *build_bins(const void *bytes) {
     l.last = wf_sub(wf_min(wf_add(start, part_size), l.reader.count), 1);
     fill_bins(&l, wf_eq(part, 0));
     wf_barrier(k);
-    take_updates(&l, start);
+    (key->index.warp > 1 ? take_batches : take_singly)(&l, start);
     wf_barrier(k);
 
     wf_value target = key->split ? partials : l.x, origin = ops_flatten(part, wf_len(l.x), l.in_x);

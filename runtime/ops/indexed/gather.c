@@ -79,8 +79,10 @@ static wf_status gather_staged(wf_stream *stream, const wf_tensor *const *operan
                       .unit = ops_bits_type(wf_type_size(x->type)),
                       .per_element = true};
     r.width = r.p.inner;
-    if (r.p.device->is_gpu && wf_tensor_is_contiguous(x) && wf_tensor_is_contiguous(indices) &&
-        read_suits_lines(&r))
+    bool contiguous = wf_tensor_is_contiguous(x) && wf_tensor_is_contiguous(indices);
+    if (contiguous && !r.p.device->is_gpu)
+        return read_by_rows(&r);
+    if (contiguous && read_suits_lines(&r))
         return read_by_lines(&r);
     return read_by_elements(stream, "gather", out, x, axis, indices);
 }

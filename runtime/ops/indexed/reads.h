@@ -61,6 +61,9 @@ typedef struct read_group {
 void read_copy_rows(const read_kernel *r, read_group group, read_list list, wf_value start,
                     wf_value end, wf_value out_row);
 
+// For a CPU, from a contiguous x.
+wf_status read_by_rows(const read_problem *r);
+
 // For a GPU, from a contiguous x.
 bool read_suits_lines(const read_problem *r);
 wf_status read_by_lines(const read_problem *r);

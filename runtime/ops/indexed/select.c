@@ -1,4 +1,4 @@
-// wf_op_select and wf_op_gather_nd: the choice of a strategy, and those that suit any rows.
+// wf_op_select and wf_op_gather_nd: the choice of a strategy, and a GPU's for any rows.
 #include "runtime/ops/indexed/reads.h"
 #include "runtime/ops/indexed/tuples.h"
 #include "runtime/ops/staging.h"
@@ -19,18 +19,6 @@ static wf_value split_row(const read_kernel *s, const select_key *key, wf_value 
                           wf_value *position) {
     *position = out_row;
     return key->batched ? wf_divmod(out_row, s->reader.count, position) : wf_zero(s->k, WF_INDEX);
-}
-
-// For a CPU: a thread copies a row.
-static wf_kernel *build_by_rows(const void *bytes) {
-    const select_key *key = bytes;
-    read_kernel s = read_declare("select", 64, &key->index, key->unit);
-    wf_value out_row = wf_global_id(s.k), position;
-    wf_value outer = split_row(&s, key, out_row, &position);
-    wf_value row = indexed_read_one(&s.reader, position);
-    WF_FOR(s.k, column, 0, s.width, 1)
-        wf_store(s.out, ops_flatten(out_row, s.width, column), read_unit(&s, outer, row, column));
-    return s.k;
 }
 
 // For a GPU: neighbouring threads copy neighbouring units.
@@ -56,8 +44,7 @@ static wf_status select_rows(indexed_problem p) {
     select_key key = {p.index, r.unit, p.outer > 1};
     int64_t rows = p.outer * p.count;
     if (!p.device->is_gpu)
-        return wf_launch(p.stream, wf_kernel_cached(build_by_rows, &key, sizeof key), rows,
-                         READ_ARGUMENTS(&r));
+        return read_by_rows(&r);
     if (read_suits_lines(&r))
         return read_by_lines(&r);
     int bucket_bits = read_bucket_bits(&r);
