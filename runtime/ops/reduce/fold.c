@@ -117,10 +117,14 @@ static wf_value fold(const engine *e, const sequence *row, wf_value start, wf_va
     return wf_get(states);
 }
 
+static wf_value takes_edges(const engine *e) {
+    return wf_and(e->live, wf_eq(wf_block_id_on(e->k, 1), 0));
+}
+
 // The elements of a ragged row that lie before and after its whole vectors.
 static wf_value fold_edges(const engine *e, wf_value head, wf_value covered) {
     wf_var state = wf_var_of(e->empty);
-    wf_value mine = wf_and(e->live, wf_eq(wf_block_id_on(e->k, 1), 0));
+    wf_value mine = takes_edges(e);
     wf_unroll(e->k, 1);
     WF_FOR(e->k, edge, e->member, wf_select(mine, wf_sub(e->count, covered), 0), e->team) {
         wf_value position = wf_select(wf_lt(edge, head), edge, wf_add(edge, covered));
@@ -130,45 +134,70 @@ static wf_value fold_edges(const engine *e, wf_value head, wf_value covered) {
     return wf_get(state);
 }
 
-static wf_value merge_fields(const engine *e, wf_value states, int first, int count) {
-    if (count == 1)
-        return wf_extract(states, first);
-    wf_value low = merge_fields(e, states, first, count / 2);
-    return e->reducer->merge(low, merge_fields(e, states, first + count / 2, count / 2));
+// The states from `first` on take an element each: those of a step, up to any count that is given.
+static void step_lanes(const engine *e, wf_value states, wf_value first, wf_value step,
+                       const wf_value *count) {
+    wf_value place = ops_locate(&e->reduced, e->place, step).from;
+    wf_value position = wf_mul(step, e->key->lanes);
+    wf_unroll(e->k, 1);
+    WF_FOR(e->k, lane, 0, e->key->lanes, 1) {
+        wf_value own = wf_add(first, lane), state = wf_load(states, own);
+        wf_value wanted = count ? wf_lt(lane, *count) : wf_constant(e->k, WF_BOOL, true);
+        wf_value element = ops_load_if(wanted, e->x, wf_add(place, lane));
+        wf_store(states, own,
+                 wf_select(wanted, take_element(e, state, element, wf_add(position, lane)), state));
+    }
 }
 
-// By way of memory, since LLVM would take its vectors' width from the pairs of a tree of structs.
-static wf_value merge_lanes(const engine *e, wf_value states, int count) {
-    if (count < 4 || !wf_field_count(e->empty))
-        return merge_fields(e, states, 0, count);
-    wf_value lanes = wf_shared_like(e->empty, "lanes", (int64_t)e->key->threads * count);
-    wf_value first = wf_mul(wf_thread_id(e->k), count);
-    for (int lane = 0; lane < count; lane++)
-        wf_store(lanes, wf_add(first, lane), wf_extract(states, lane));
-    for (int half = count / 2; half > 0; half /= 2)
-        WF_FOR(e->k, low, first, wf_add(first, half), 1)
-            wf_store(lanes, low,
-                     e->reducer->merge(wf_load(lanes, low), wf_load(lanes, wf_add(low, half))));
-    return wf_load(lanes, first);
+// Along a row, a CPU keeps a state for each lane of each step in a batch. They are in an array,
+// because LLVM makes whole vectors of a loop over lanes, but only scraps of the same written out.
+static wf_value fold_in_lanes(const engine *e, wf_value start, wf_value end) {
+    wf_kernel *k = e->k;
+    int lanes = e->key->lanes, batch = e->key->batch, count = lanes * batch;
+    wf_value states = wf_shared_like(e->empty, "lanes", (int64_t)e->key->threads * count);
+    wf_value first = wf_mul(wf_thread_id(k), count);
+    WF_FOR(k, lane, 0, count, 1)
+        wf_store(states, wf_add(first, lane), e->empty);
+    end = wf_select(e->live, wf_max(end, start), start);
+    wf_value rest = wf_sub(end, wf_and(wf_sub(end, start), batch - 1));
+    wf_unroll(k, 1);
+    WF_FOR(k, step, start, rest, batch)
+        for (int i = 0; i < batch; i++)
+            step_lanes(e, states, wf_add(first, i * lanes), wf_add(step, i), NULL);
+    wf_unroll(k, 1);
+    WF_FOR(k, step, rest, end, 1)
+        step_lanes(e, states, first, step, NULL);
+    wf_value edges = wf_select(takes_edges(e), wf_and(e->count, lanes - 1), 0);
+    if (e->key->strategy == RAGGED) // its vectors start with the row, so only the end is ragged
+        step_lanes(e, states, first, ops_vector_index(e->count, lanes), &edges);
+    for (int half = count / 2; half > 0; half /= 2) {
+        wf_unroll(k, half >= 4);
+        WF_FOR(k, lane, 0, half, 1) {
+            wf_value low = wf_add(first, lane);
+            wf_store(states, low,
+                     e->reducer->merge(wf_load(states, low), wf_load(states, wf_add(low, half))));
+        }
+    }
+    return wf_load(states, first);
 }
 
 wf_value fold_part(const engine *e) {
     const reduce_key *key = e->key;
     bool across = key->strategy == ACROSS;
-    // A CPU keeps a state for each lane even along a row, which its vector unit can then take.
-    sequence row = {read_input, absorb_input,           across || !key->is_gpu ? key->lanes : 1,
-                    key->batch, !across && key->is_gpu, wf_int(0)};
+    sequence row = {read_input, absorb_input, states_of(key), key->batch, !across, wf_int(0)};
     wf_value steps = e->steps;
     if (key->strategy == RAGGED) {
-        row.head = wf_and(wf_neg(e->place.from), key->lanes - 1);
+        if (key->is_gpu)
+            row.head = wf_and(wf_neg(e->place.from), key->lanes - 1);
         steps = ops_vector_index(wf_sub(e->count, row.head), key->lanes);
     }
     wf_value start = wf_mul(wf_block_id_on(e->k, 1), e->part_steps);
-    wf_value states =
-        fold(e, &row, start, wf_add(start, wf_min(e->part_steps, wf_sub(steps, start))));
+    wf_value end = wf_add(start, wf_min(e->part_steps, wf_sub(steps, start)));
     if (across)
-        return states;
-    wf_value state = merge_lanes(e, states, row.states);
+        return fold(e, &row, start, end);
+    if (!key->is_gpu)
+        return wf_struct(WF_VALUES(fold_in_lanes(e, start, end)));
+    wf_value state = wf_extract(fold(e, &row, start, end), 0);
     if (key->strategy == RAGGED)
         state = e->reducer->merge(state, fold_edges(e, row.head, wf_mul(steps, key->lanes)));
     return wf_struct(&state, 1);

@@ -152,7 +152,8 @@ static wf_value take_part(engine *e) {
 static void reduce_in_parts(engine *e) {
     wf_kernel *k = e->k;
     wf_var states = wf_var_of(merge_team(e, take_part(e))), done = wf_var_new(k, WF_BOOL, true);
-    WF_IF(k, wf_gt(wf_block_count_on(k, 1), 1)) {
+    bool may_be_cut = e->key->is_gpu || e->key->threads == 1; // barriers slow a CPU's loops
+    WF_IF(k, wf_and(wf_gt(wf_block_count_on(k, 1), 1), may_be_cut)) {
         wf_value first =
             wf_mul(ops_flatten(wf_block_id_on(k, 1), e->outputs, e->output), states_of(e->key));
         WF_IF(k, leads_team(e))

@@ -21,6 +21,7 @@ enum {
     LONGEST_CHAIN = 8192,  // steps into one state, as rounding errors grow with them
     CPU_STEP_BYTES = 64,
     CPU_COLUMN_CHAIN = 512, // rows that stay in cache until the next columns are read
+    CPU_LONG_ROW = 64,      // steps
     CPU_SHORTEST_PART = 2048,
     CPU_THREADS = 64, // of a block, when outputs are many
 };
@@ -102,7 +103,8 @@ static void choose_lanes(reduce_plan *plan, const wf_device_info *device) {
     int lanes = inner->from == 1 && (!across || inner->to == 1) ? widest_lanes(plan, device) : 1;
     bool whole = keeps_lanes(&plan->kept, inner, across, lanes) &&
                  keeps_lanes(&plan->reduced, inner, across, lanes);
-    if (!whole && !across && plan->reduced.rank == 1 && inner->extent >= 4 * (int64_t)lanes)
+    if (!whole && !across && plan->reduced.rank == 1 &&
+        inner->extent >= (device->is_gpu ? 4 * lanes : lanes / 2 + 1))
         key->strategy = RAGGED;
     key->aligned = lanes > 1 && (whole || key->strategy == RAGGED);
     key->lanes = lanes = key->aligned ? lanes : loose_lanes(plan, device, inner->extent, lanes);
@@ -116,6 +118,11 @@ static int choose_batch(const reduce_plan *plan) {
     int64_t registers = plan->key.aligned ? ops_divide_up(lanes * size, WORD_BYTES)
                                           : lanes * ops_divide_up(size, WORD_BYTES);
     return (int)ops_max(REDUCE_MOST_BATCH / registers, 2);
+}
+
+// Along a row each step of a batch has its own states, which only a long row repays merging.
+static int choose_cpu_batch(const reduce_plan *plan) {
+    return plan->key.strategy == ACROSS ? 2 : ops_axes_count(&plan->reduced) < CPU_LONG_ROW ? 1 : 4;
 }
 
 // A team doubles while each member keeps enough steps to pay for the merge. That takes fewer if the
@@ -251,7 +258,7 @@ static bool plan_strips(reduce_plan *plan) {
 static void plan_steps(reduce_plan *plan, const wf_device_info *device) {
     reduce_plan strips = *plan;
     choose_lanes(plan, device);
-    plan->key.batch = device->is_gpu ? choose_batch(plan) : 2;
+    plan->key.batch = device->is_gpu ? choose_batch(plan) : choose_cpu_batch(plan);
     if (device->is_gpu && !plan->key.aligned && plan->count && plan_strips(&strips)) {
         *plan = strips;
     } else if (device->is_gpu) {
