@@ -125,10 +125,11 @@ static bool take_shape(product_plan *plan, const wf_device_info *device, sizes s
 
 // With few rows, all that counts is to keep the loads of b in flight.
 static void plan_warps(product_plan *plan, const wf_device_info *device, sizes s) {
-    static const warp_shape host = {{32, 32}, {1, 1}, 1, 2}, large = {{128, 128}, {2, 2}, 1, 3},
-                            usual = {{64, 64}, {2, 2}, 1, 2}, lean = {{64, 64}, {4, 2}, 1, 2};
+    static const warp_shape large = {{128, 128}, {2, 2}, 1, 3}, usual = {{64, 64}, {2, 2}, 1, 2},
+                            lean = {{64, 64}, {4, 2}, 1, 2};
     int rows = (int)ops_round_up(s.extents[0], WF_FRAGMENT);
     warp_shape few = {{rows, 64}, {1, 4}, 2, 4};
+    warp_shape host = {{rows == WF_FRAGMENT ? rows : 32, 32}, {1, 1}, 1, 2};
     product_key *key = &plan->key;
     bool has_cores = wf_type_size(key->types[PRODUCT_A]) <= 2;
     key->unrolled = device->is_gpu && (has_cores || key->tf32);

@@ -160,21 +160,21 @@ static void absorb(const engine *e, wf_var state, norm_summary more) {
 
 static void absorb_steps(const engine *e, wf_var state, wf_value start, wf_value end, source from) {
     wf_unroll(e->k, 1);
-    WF_FOR(e->k, first, start, end, e->key->team * NORM_BATCH) {
+    WF_FOR(e->k, first, start, end, e->key->team * norm_batch(e->key)) {
         norm_items items;
-        read_steps(e, &items, first, NORM_BATCH, from);
+        read_steps(e, &items, first, norm_batch(e->key), from);
         absorb(e, state, norm_summarize(e->key, &items, NULL));
     }
 }
 
 // Backwards, because what was read last is the likeliest to be still in the cache.
 static void write_steps(const engine *e, wf_value start, wf_value end, source from) {
-    int batch = e->key->team * NORM_BATCH;
+    int batch = e->key->team * norm_batch(e->key);
     wf_value last = wf_add(start, wf_and(wf_sub(wf_sub(end, start), 1), -batch));
     wf_unroll(e->k, 1);
     WF_FOR(e->k, done, 0, wf_sub(end, start), batch) {
         norm_items items;
-        read_steps(e, &items, wf_sub(last, done), NORM_BATCH, from);
+        read_steps(e, &items, wf_sub(last, done), norm_batch(e->key), from);
         write_items(e, &items);
     }
 }
@@ -183,14 +183,16 @@ static void run_looped(engine *e) {
     wf_value stash_end = wf_add(after_held(e), e->stashed);
     wf_var state = wf_var_of(norm_pack(norm_empty(e->k, e->key)));
     norm_items held;
-    absorb_steps(e, state, after_held(e), stash_end, READ_STASHING);
+    if (!norm_works_alone(e->key))
+        absorb_steps(e, state, after_held(e), stash_end, READ_STASHING);
     absorb_steps(e, state, stash_end, e->end, READ_TWICE);
     read_held(e, &held, READ_LAST);
     absorb(e, state, norm_summarize(e->key, &held, NULL));
     settle(e, norm_merge_team(e->key, norm_unpack(wf_get(state)), e->length));
     write_items(e, &held);
     write_steps(e, stash_end, e->end, READ_LAST);
-    write_steps(e, after_held(e), stash_end, READ_STASH);
+    if (!norm_works_alone(e->key))
+        write_steps(e, after_held(e), stash_end, READ_STASH);
 }
 
 static wf_value partial_index(const engine *e, wf_value part) {

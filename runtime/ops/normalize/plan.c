@@ -8,17 +8,19 @@
 enum {
     HELD_ELEMENTS = 32, // of a thread
     HELD_DOUBLES = 8,
-    LOOPED_HELD = 8,      // steps, beside the registers that a loop needs
-    FEWEST_THREADS = 128, // of a block
-    HELD_THREADS = 512,   // a larger block would be alone on its core
-    TILED_THREADS = 256,  // a larger block's tile may not fit in shared memory
-    STASH_PERCENT = 88,   // of shared memory; loads in flight need the rest, as their cache
-    ROW_BYTES = 64,       // that a team should read side by side
-    COLUMN_BYTES = 128,   // and teams that work across rows
-    ACROSS_LANES = 4,     // each has a summary of its own in registers
-    WAVES = 8,            // of blocks over many parts, so that no core waits long for another
-    LONGEST_CHAIN = 4096, // steps into one summary, as rounding errors grow with them
-    CPU_LANES = 8,
+    LOOPED_HELD = 8,        // steps, beside the registers that a loop needs
+    FEWEST_THREADS = 128,   // of a block
+    HELD_THREADS = 512,     // a larger block would be alone on its core
+    TILED_THREADS = 256,    // a larger block's tile may not fit in shared memory
+    STASH_PERCENT = 88,     // of shared memory; loads in flight need the rest, as their cache
+    ROW_BYTES = 64,         // that a team should read side by side
+    COLUMN_BYTES = 128,     // and teams that work across rows
+    ACROSS_LANES = 4,       // each has a summary of its own in registers
+    WAVES = 8,              // of blocks over many parts, so that no core waits long for another
+    LONGEST_CHAIN = 1024,   // batches into one summary, as rounding errors grow with them
+    CPU_HELD = 8,           // steps
+    CPU_LONG_ROW = 48,      // steps, so that the last of its long batches wastes little
+    CPU_RAGGED_STEPS = 128, // of narrow vectors; fewer cost less than the edges of wide ones
     CPU_SHORTEST_PART = 2048,
     CPU_THREADS = 16, // of a block, when rows are many
 };
@@ -60,7 +62,7 @@ static bool is_dense(const norm_plan *plan) {
 static int widest_lanes(const norm_key *key, const wf_device_info *device) {
     int64_t lanes =
         ops_min(ops_widest_lanes(device, key->input), ops_widest_lanes(device, key->output));
-    return (int)ops_min(lanes, !device->is_gpu ? CPU_LANES : key->across ? ACROSS_LANES : lanes);
+    return (int)ops_min(lanes, device->is_gpu && key->across ? ACROSS_LANES : lanes);
 }
 
 static int64_t most_held(const norm_key *key) {
@@ -98,7 +100,8 @@ static void choose_lanes_along(norm_plan *plan, const wf_device_info *device) {
     if (key->lanes == widest)
         return;
     // Tiles cost instructions for each element, which narrow types can least afford.
-    bool is_long = length >= (widest >= 8 ? 64 : 256);
+    bool is_long = device->is_gpu ? length >= (widest >= 8 ? 64 : 256)
+                                  : length / key->lanes >= CPU_RAGGED_STEPS;
     if (device->is_gpu && is_dense(plan) && !is_long) {
         key->strategy = NORM_TILED;
         key->lanes = 1;
@@ -117,14 +120,15 @@ static int64_t block_count(const norm_plan *plan) {
 }
 
 static void split(norm_plan *plan, int64_t parts) {
-    parts = ops_max(parts, ops_divide_up(row_steps(plan), (int64_t)plan->key.team * LONGEST_CHAIN));
+    int64_t round = (int64_t)plan->key.team * norm_batch(&plan->key);
+    parts = ops_max(parts, ops_divide_up(row_steps(plan), round * LONGEST_CHAIN));
     if (parts <= 1)
         return;
     int64_t steps = ops_divide_up(row_steps(plan), ops_min(parts, OPS_MAX_BLOCKS_Y));
-    plan->part_steps = ops_round_up(steps, (int64_t)plan->key.team * NORM_BATCH);
+    plan->part_steps = ops_round_up(steps, round);
     plan->parts = ops_divide_up(row_steps(plan), plan->part_steps);
     plan->key.strategy = NORM_SUMMARIZE_PARTS;
-    plan->key.held = NORM_BATCH;
+    plan->key.held = norm_batch(&plan->key);
 }
 
 // Few sizes, so that few kernels are compiled: powers of two, and three quarters of the most.
@@ -138,10 +142,11 @@ static void plan_for_cpu(norm_plan *plan, const wf_device_info *device) {
     int64_t steps = row_steps(plan), rows = ops_axes_count(&plan->kept);
     key->team = 1;
     key->threads = rows >= (int64_t)device->cores * CPU_THREADS * 4 ? CPU_THREADS : 1;
-    key->held = round_held(ops_min(steps, NORM_BATCH), NORM_BATCH);
+    key->held = round_held(ops_min(steps, CPU_HELD), NORM_MAX_HELD);
     if (steps <= key->held)
         return;
     key->strategy = NORM_LOOPED;
+    key->held = !key->across && steps >= CPU_LONG_ROW ? NORM_MAX_HELD : NORM_BATCH;
     split(plan, ops_min(device->cores / rows, steps / CPU_SHORTEST_PART));
 }
 

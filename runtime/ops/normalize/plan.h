@@ -44,8 +44,18 @@ typedef struct norm_plan {
     int64_t stashed; // steps of each team in shared memory
 } norm_plan;
 
+// As a CPU's threads do. They stash nothing.
+static inline bool norm_works_alone(const norm_key *key) {
+    return key->threads < key->warp_size;
+}
+
 static inline int norm_blocks_per_core(const norm_key *key) {
-    return key->threads < key->warp_size ? 1 : NORM_BUSY_THREADS / key->threads; // 1 on a CPU
+    return norm_works_alone(key) ? 1 : NORM_BUSY_THREADS / key->threads;
+}
+
+// A CPU's one thread pays dearly to fold a batch's lanes, so its long rows have long batches.
+static inline int norm_batch(const norm_key *key) {
+    return norm_works_alone(key) ? key->held : NORM_BATCH;
 }
 
 static inline int norm_state_lanes(const norm_key *key) {

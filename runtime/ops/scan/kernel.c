@@ -43,6 +43,11 @@ static wf_value position_of(const scanner *s, wf_value row) {
     return wf_rem(row, s->length);
 }
 
+// For a test that no segment starts between two rows.
+static wf_value joined(const scanner *s, wf_value test) {
+    return s->key->unbroken ? wf_constant(s->k, WF_BOOL, true) : test;
+}
+
 static states merged_if(const scanner *s, wf_value wanted, states earlier, states later) {
     for (int i = 0; i < s->key->breadth; i++)
         later.at[i] =
@@ -191,7 +196,8 @@ static states step_row(const scanner *s, states now, const piece *p, int row) {
     for (int i = 0; i < key->breadth; i++) {
         wf_value element = key->along ? wf_extract(p->vectors[0], row)
                                       : ops_part(p->vectors[row], i, key->breadth);
-        wf_value state = wf_select(wf_eq(wf_and(heads, 1 << row), 0), now.at[i], s->nothing);
+        wf_value state =
+            wf_select(joined(s, wf_eq(wf_and(heads, 1 << row), 0)), now.at[i], s->nothing);
         now.at[i] = key->reducer->step(state, wf_cast(element, key->element),
                                        position_of(s, wf_add(p->row, row)));
     }
@@ -207,7 +213,7 @@ static states scan_turn(const scanner *s, states *total, const piece *p) {
         own = step_row(s, own, p, row);
     wf_value reach = wf_add(p->position, depth - 1);
     reach = wf_select(wf_lt(reach, s->length), reach, 0);
-    own = merged_if(s, wf_ge(reach, wf_mul(wf_add(s->level, 1), depth)), before,
+    own = merged_if(s, joined(s, wf_ge(reach, wf_mul(wf_add(s->level, 1), depth))), before,
                     scan_warp(s, own, reach));
     *total = shuffled(s, own, wf_sub(s->height, 1));
     if (depth == 1)
@@ -264,9 +270,10 @@ static states scan_tile(const scanner *s, states carry, wf_value tile) {
         position = wf_select(wf_lt(position, s->length), position, wf_sub(position, s->length));
     }
     wf_value head = wf_add(first, rows_to_head(s, position_of(s, first)));
-    states before = scan_team(s, &carry, total, wf_ge(head, wf_add(first, stretch)));
+    states before = scan_team(s, &carry, total, joined(s, wf_ge(head, wf_add(first, stretch))));
     for (int turn = 0; key->pass != SCAN_TOTALS && turn < key->turns; turn++)
-        finish_piece(s, merged_if(s, wf_lt(pieces[turn].row, head), before, partial[turn]),
+        finish_piece(s,
+                     merged_if(s, joined(s, wf_lt(pieces[turn].row, head)), before, partial[turn]),
                      &pieces[turn]);
     return carry;
 }
@@ -333,6 +340,8 @@ static void find_walk(scanner *s) {
     wf_value group_rows = wf_scalar(k, "group_rows", WF_INDEX);
     if (key->along)
         s->columns = s->width = strips = wf_constant(k, WF_INDEX, 1);
+    if (key->warp == 1)
+        s->width = wf_constant(k, WF_INDEX, 1);
 
     wf_value warp = wf_div(wf_global_id(k), key->warp);
     wf_value team = key->team > 1 ? wf_block_id(k) : warp;

@@ -16,6 +16,7 @@ enum {
     FEWEST_TURNS_ALONG = 4,
     ELEMENTS_ACROSS = 32,
     CPU_ROWS = 4,
+    CPU_LONG_SEGMENT = 32, // rows that pay for a walk of their own
     CPU_GROUP_ELEMENTS = 4096,
 };
 
@@ -40,7 +41,8 @@ static void choose_vectors(plan *p) {
     scan_key *key = &p->key;
     int lanes =
         (int)ops_min(ops_widest_lanes(p->device, key->from), ops_widest_lanes(p->device, key->to));
-    key->along = p->columns == 1 && p->segments * p->length >= lanes;
+    key->unbroken = !p->device->is_gpu && p->length >= CPU_LONG_SEGMENT;
+    key->along = !key->unbroken && p->columns == 1 && p->segments * p->length >= lanes;
     key->depth = key->along ? lanes : 1;
     key->breadth = ops_power_dividing(p->columns, lanes);
     p->columns /= key->breadth;
@@ -90,7 +92,7 @@ static void choose_walks(plan *p) {
     int alignment = scan_alignment(&p->key);
     int64_t slack = p->length % alignment ? alignment - 1 : 0;
     int64_t room = p->device->is_gpu ? tile : CPU_GROUP_ELEMENTS / p->columns;
-    p->group_rows = ops_max((room - slack) / p->length, 1) * p->length;
+    p->group_rows = (p->key.unbroken ? 1 : ops_max((room - slack) / p->length, 1)) * p->length;
     bool is_cut = walks < p->device->cores && p->length > ops_max(UNCUT_TILES * tile, room);
     int64_t parts =
         is_cut ? (int64_t)p->device->cores * scan_blocks_per_core(&p->key) * ROUNDS / walks : 1;

@@ -26,6 +26,8 @@ typedef struct scan_key {
     int along;          // whether its vectors lie along the single column, and not across rows
     int turns;
     int shuffles; // the steps of a scan over the rows that a warp loads at once
+    int unbroken; // each walk stays within one segment
+    int unused;   // a key may have no padding
 } scan_key;
 
 // A walk starts on a multiple of this many rows, so that a warp's stores start on a sector.
