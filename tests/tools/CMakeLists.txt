@@ -16,6 +16,7 @@ set(here ${CMAKE_CURRENT_SOURCE_DIR})
 add_command_test(numpy_files ${support}/with-numpy ${here}/numpy_files.py)
 add_command_test(numpy_layouts ${support}/with-numpy ${here}/numpy_layouts.py)
 add_command_test(compare ${support}/with-numpy ${here}/compare_table.py)
+add_command_test(numpy_peer ${support}/with-numpy ${here}/numpy_peer_cases.py)
 add_command_test(ptxas ${here}/assemble-ptx ${PROJECT_SOURCE_DIR})
 
 file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.c)
