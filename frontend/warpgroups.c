@@ -63,9 +63,11 @@ void(wf_ring_await)(wf_ring ring, wf_value turn) {
 
 #define FIRST_LANE(k) WF_IF(k, wf_eq(wf_lane_id(k), 0))
 
+// The barrier puts every lane's reads of the stage before the first lane's signal.
 void(wf_ring_release)(wf_ring ring, wf_value turn) {
+    wf_warp_barrier(ring.empty.kernel);
     FIRST_LANE(ring.empty.kernel)
-    wf_mbarrier_arrive(ring.empty, wf_ring_stage(ring, turn), 0);
+        wf_mbarrier_arrive(ring.empty, wf_ring_stage(ring, turn), 0);
 }
 
 // Bulk copies. `middle` are the operands between the tile's and the buffer.
