@@ -128,8 +128,9 @@ wf_status cuda_map_tensor(gpu_tensor_map *map, const ir_argument *buffer, ir_slo
         [1] = CUDA_MAP_U8, [2] = CUDA_MAP_U16, [4] = CUDA_MAP_U32, [8] = CUDA_MAP_U64};
     int rank = slot.type;
     int64_t size = (int64_t)wf_type_size(slot.source);
-    uint64_t extents[WF_MAX_RANK], strides[WF_MAX_RANK];
-    unsigned box[WF_MAX_RANK], steps[WF_MAX_RANK];
+    uint64_t extents[WF_MAX_RANK], strides[WF_MAX_RANK] = {0};
+    unsigned box[WF_MAX_RANK] = {(unsigned)(IR_PANEL_BYTES / size), slot.axis + 1U},
+             steps[WF_MAX_RANK];
     bool fits = buffer->address % 16 == 0;
     for (int i = 0, axis = rank - 1; i < rank; i++, axis--) {
         int64_t extent = buffer->shape[axis], stride = buffer->strides[axis] * size;
@@ -137,7 +138,7 @@ wf_status cuda_map_tensor(gpu_tensor_map *map, const ir_argument *buffer, ir_slo
         strides[i] = (uint64_t)(stride ? stride : 16);
         fits &= extents[i] == 1 || (extent > 0 && extent <= INT32_MAX &&
                                     (i ? stride > 0 && stride % 16 == 0 : stride == size));
-        box[i] = i == 0 ? (unsigned)(IR_PANEL_BYTES / size) : i == 1 ? slot.axis + 1U : 1;
+        box[i] = i < 2 ? box[i] : 1;
         steps[i] = 1;
     }
     if (!fits)

@@ -439,15 +439,15 @@ START_TEST(indices_have_any_rank_and_a_combine_any_type) {
     wf_tensor x = tensor_of(WF_F32, WF_SHAPE(3, 2), NUMBERS(1, 2, 3, 4, 5, 6));
     wf_tensor stored = tensor_of(WF_I32, WF_SHAPE(2, 2), NUMBERS(2, 0, -1, 1));
     wf_tensor ids = view_of(&stored, 0, WF_SHAPE(2, 2), (int64_t[]){1, 2});
-    wf_tensor one = view_of(&stored, 3, 0, NULL, NULL);
+    wf_tensor one = view_of(&stored, 3, 0, stored.shape, NULL);
     wf_tensor rows = whole_tensor(WF_F32, WF_SHAPE(2, 2, 2)),
               column = whole_tensor(WF_F32, WF_SHAPE(3));
     assert_ok(wf_op_select(stream, &column, &x, 1, &one));
-    ck_assert_mem_eq(read_back(&column), ((float[]){2, 4, 6}), sizeof(float[3]));
+    assert_numbers(&column, NUMBERS(2, 4, 6), 0);
     assert_ok(wf_op_select(stream, &rows, &x, 0, &ids));
-    ck_assert_mem_eq(read_back(&rows), ((float[]){5, 6, 5, 6, 1, 2, 3, 4}), sizeof(float[8]));
+    assert_numbers(&rows, NUMBERS(5, 6, 5, 6, 1, 2, 3, 4), 0);
     assert_ok(wf_op_select_assign(stream, &x, 0, &ids, &rows, &(wf_update){.combine = wide_sum}));
-    ck_assert_mem_eq(read_back(&x), ((float[]){2, 4, 6, 8, 15, 18}), sizeof(float[6]));
+    assert_numbers(&x, NUMBERS(2, 4, 6, 8, 15, 18), 0);
 }
 END_TEST
 

@@ -113,7 +113,7 @@ wf_stream *rehearse(kernel_names *names) {
 
 wf_tensor unbacked_tensor(int number, wf_type type, int rank, const int64_t *shape) {
     uintptr_t address = (uintptr_t)(number + 1) << 40;
-    wf_tensor nowhere = {.data = (void *)address,
-                         .type = type}; // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    wf_tensor nowhere = {.data = (void *)address, .type = type};
     return view_of(&nowhere, 0, rank, shape, NULL);
 }

@@ -48,7 +48,9 @@ def main() -> None:
     parser.add_argument("table", type=Path)
     rows = [row for row in read_table(parser.parse_args().table) if row["check"] == "ok"]
     size = f'width="{LEFT + DOUBLING * DOUBLINGS + 30}" height="{TOP + PITCH * len(rows) + 4}"'
-    print(f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="11">')
+    print(
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="11">'
+    )
     print(f'<rect {size} fill="white"/>', *shapes(rows), "</svg>", sep="\n")
 
 

@@ -42,7 +42,7 @@ static wf_value row_in_class(const owner *o, wf_value number) {
 }
 
 static wf_value entries_at(const runs *r, wf_value first, int lanes) {
-    wf_value list = ((const owner *)r)->list, entries[BATCH];
+    wf_value list = ((const owner *)r)->list, entries[BATCH] = {0};
     for (int i = 0; i < lanes; i++)
         entries[i] = wf_load(list, wf_min(wf_add(first, i), wf_sub(r->count, 1)));
     return ops_join(entries, lanes);
