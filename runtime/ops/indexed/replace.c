@@ -31,6 +31,23 @@ typedef struct copy_key {
     int by_rows; // threads go through the rows of x, and not through the indices
 } copy_key;
 
+// A CPU's thread looks up one row's winner, and copies the whole row.
+static void copy_row(const copy_key *key, const index_reader *reader, wf_value x, wf_value values,
+                     wf_value winners, wf_value width) {
+    wf_kernel *k = reader->k;
+    wf_value line,
+        outer = wf_divmod(wf_global_id(k), key->by_rows ? reader->extent : reader->count, &line);
+    wf_value row = key->by_rows ? line : indexed_read_one(reader, line);
+    wf_value winner = ops_load_if(wf_lt(row, reader->extent), winners, row);
+    wf_value position = wf_sub(wf_cast(winner, WF_INDEX), 1);
+    wf_value from = wf_mul(ops_flatten(outer, reader->count, position), width);
+    wf_value to = wf_mul(ops_flatten(outer, reader->extent, row), width);
+    WF_IF(k, key->by_rows ? wf_ge(position, 0) : wf_eq(position, line))
+        WF_FOR(k, column, 0, width, 1)
+            wf_store(x, wf_add(to, column),
+                     indexed_widen(&key->update, wf_load(values, wf_add(from, column))));
+}
+
 static wf_kernel *build_copy(const void *bytes) {
     const copy_key *key = bytes;
     wf_kernel *k = ops_kernel("replace_copy", OPS_THREADS);
@@ -41,6 +58,10 @@ static wf_kernel *build_copy(const void *bytes) {
         wf_buffer(k, "values", wf_vector(key->update.values_type, key->lanes), WF_READ);
     wf_value winners = wf_buffer(k, "winners", WF_U32, WF_READ);
     wf_value width = wf_scalar(k, "width", WF_INDEX);
+    if (key->index.warp == 1) {
+        copy_row(key, &reader, x, values, winners, width);
+        return k;
+    }
 
     wf_value height = key->by_rows ? reader.extent : reader.count;
     indexed_batch batch =
@@ -82,9 +103,10 @@ static wf_status elect_and_copy(const indexed_problem *p, void *memory) {
                       p->count, INDEX_ARGUMENTS(p), winners));
     copy_key key = {p->index, p->update, indexed_lanes(p), goes_by_rows(p)};
     int64_t vectors = wf_tensor_count(key.by_rows ? p->x : p->rows) / key.lanes;
+    int64_t width = p->inner / key.lanes;
     return wf_launch(p->stream, wf_kernel_cached(build_copy, &key, sizeof key),
-                     indexed_batch_threads(vectors), INDEX_ARGUMENTS(p), ops_memory(p->x),
-                     ops_memory(p->rows), winners, p->inner / key.lanes);
+                     p->device->is_gpu ? indexed_batch_threads(vectors) : vectors / width,
+                     INDEX_ARGUMENTS(p), ops_memory(p->x), ops_memory(p->rows), winners, width);
 }
 
 wf_status indexed_update_by_election(const indexed_problem *p) {
