@@ -14,6 +14,7 @@ typedef struct block {
     wf_value job_number; // in shared memory, with the ring of jobs
     wf_value turns;      // an mbarrier for each worker
     wf_value worker;
+    wf_value queries; // a private array, if the key says that they fit there
     wf_var jobs_done, tiles_done, turns_taken;
 } block;
 
@@ -101,8 +102,11 @@ static void pass_turn(const block *b) {
 }
 
 static void start_scores(const block *b, const softmax *m, wf_value turn) {
-    wf_warpgroup_multiply(m->scores, b->s.q, b->worker,
-                          wf_tile_next(b->s.keys, wf_ring_stage(b->keys, turn)), false);
+    wf_tile keys = wf_tile_next(b->s.keys, wf_ring_stage(b->keys, turn));
+    if (b->s.key->holds_queries)
+        wf_warpgroup_multiply_fragments(m->scores, b->queries, keys, false);
+    else
+        wf_warpgroup_multiply(m->scores, b->s.q, b->worker, keys, false);
 }
 
 static void start_values(const block *b, const softmax *m, wf_value weights, wf_value turn) {
@@ -119,8 +123,9 @@ static wf_value finish_scores(const block *b, const softmax *m, wf_value turn, w
     wf_warpgroup_wait(k, pending);
     wf_warpgroup_collect(m->scores);
     wf_ring_release(b->keys, turn);
-    WF_IF(k, wf_eq(wf_add(step, 1), m->job.tiles))
-        wf_ring_release(b->jobs, wf_get(b->jobs_done));
+    if (!b->s.key->holds_queries)
+        WF_IF(k, wf_eq(wf_add(step, 1), m->job.tiles))
+            wf_ring_release(b->jobs, wf_get(b->jobs_done));
     wf_value factors = softmax_step(m, wf_add(m->job.first_tile, step));
     wf_warpgroup_collect(m->scores); // keeps the softmax ahead of the next wait
     return factors;
@@ -137,11 +142,20 @@ static void narrow_weights(const softmax *m, wf_value weights) {
         wf_store(weights, i, wf_cast(wf_load(m->scores, i), m->s->key->types[SCORES_V]));
 }
 
+// That spares shared memory a fifth of its reads, and lets the next job's queries come early.
+static void take_queries(const block *b) {
+    for (int i = 0; i < b->s.key->size / WF_FRAGMENT; i++)
+        wf_store(b->queries, i, wf_tile_load(b->s.q, matrix_worker_warp(b->s.k), i));
+    wf_ring_release(b->jobs, wf_get(b->jobs_done));
+}
+
 static void work_on_job(const block *b, const softmax *m) {
     wf_kernel *k = b->s.k;
     const scores_key *key = b->s.key;
     wf_value weights = wf_private(k, "weights", wf_vector(key->types[SCORES_V], WF_FRAGMENT_LANES),
                                   key->keys / WF_FRAGMENT);
+    if (key->holds_queries)
+        take_queries(b);
     wf_ring_await(b->keys, wf_get(b->tiles_done));
     start_scores(b, m, wf_get(b->tiles_done));
     finish_scores(b, m, wf_get(b->tiles_done), wf_zero(k, WF_INDEX), 0);
@@ -159,7 +173,8 @@ static void work_on_job(const block *b, const softmax *m) {
         wf_ring_await(b->values, last);
         finish_values(b, m, last);
         narrow_weights(m, weights);
-        softmax_rescale(m, factors);
+        WF_IF(k, wf_warp_any(wf_any(wf_ne(factors, 1))))
+            softmax_rescale(m, factors);
         count_one(b->tiles_done);
     }
     start_values(b, m, weights, wf_get(b->tiles_done));
@@ -203,6 +218,9 @@ wf_kernel *attention_by_warpgroups(const void *bytes) {
     b.tiles_done = wf_var_new(k, WF_U32, 0);
     b.turns_taken = wf_var_new(k, WF_U32, 0);
     b.worker = matrix_worker(k);
+    if (key->holds_queries)
+        b.queries = wf_private(k, "queries", wf_vector(key->types[SCORES_Q], WF_FRAGMENT_LANES),
+                               key->size / WF_FRAGMENT);
     wf_barrier(k);
     WF_IF(k, wf_lt(b.worker, 0)) {
         matrix_share_registers(k, workers, true);

@@ -60,15 +60,16 @@ static void find_tiles(const scores *s, scores_job *job, wf_value part) {
     job->tiles = wf_max(count, 1);
 }
 
-// A band's keys fit the cache. Within it the last queries go first, as they may see the most keys.
+// A band's keys fit the cache. Jobs count down, so that the last band is a whole one, and
+// within each the last queries go first, as they may see the most keys.
 scores_job scores_find_job(const scores *s, wf_value number) {
     wf_value q = s->buffers[SCORES_Q], heads = wf_extent(q, 1), head, slice;
     wf_value all_heads = wf_div(wf_div(s->jobs, s->slices), s->query_tiles);
-    number = wf_divmod(number, s->slices, &slice);
+    number = wf_divmod(wf_sub(wf_sub(s->jobs, 1), number), s->slices, &slice);
     wf_value first_head =
         wf_mul(wf_divmod(number, wf_mul(s->band, s->query_tiles), &number), s->band);
     wf_value rank = wf_divmod(number, wf_min(s->band, wf_sub(all_heads, first_head)), &head);
-    scores_job job = {.query = wf_mul(wf_sub(wf_sub(s->query_tiles, 1), rank), s->key->queries),
+    scores_job job = {.query = wf_mul(rank, s->key->queries),
                       .column = wf_mul(slice, s->key->slice)};
     job.out_batch = wf_divmod(wf_add(first_head, head), heads, &job.head);
     job.key_head = wf_div(job.head, s->group);

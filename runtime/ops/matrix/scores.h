@@ -28,7 +28,8 @@ typedef struct scores_key {
     bool capped;
     bool scales_late; // nothing comes between a positive scale and the exponential
     bool unrolled, bulk_out;
-    bool unused[3];
+    bool holds_queries; // in registers
+    bool unused[2];
 } scores_key;
 
 typedef struct scores_plan {

@@ -7,7 +7,7 @@ enum {
     MOST_PARTS = 128,
     BLOCK_RESERVE = 1024, // bytes of shared memory that NVIDIA keeps for each block
     MOST_BLOCKS_PER_CORE = 8,
-    CACHE_SHARE = 4, // a band's keys and values may fill one part in so many
+    CACHE_SHARE = 2, // a band's keys and values may fill one part in so many
 };
 
 static int64_t shared_bytes(const scores_key *key) {
@@ -38,6 +38,7 @@ static int64_t plan_warpgroups(scores_key *key, const wf_device_info *device, co
     bool reads_options = key->types[SCORES_BIAS] || key->types[SCORES_MASK];
     int workers = choose_workers(device, q, size <= 96 && !reads_options ? 3 : 2);
     key->queries = workers * WF_WARPGROUP_ROWS;
+    key->holds_queries = workers < 3 && size <= 128 && !reads_options;
     key->keys = size > 128 || reads_options ? 64 : workers == 3 && size > 64 ? 96 : 128;
     return 1;
 }
