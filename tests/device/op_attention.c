@@ -41,6 +41,7 @@ static const attention_case cases[] = {
     // Scores
     {EVERYWHERE,  WF_BF16, 1, 2, 18, 35, 24, .how.soft_cap = 3, .value_size = 8, .bias = "18x35", .mask = "2x18x35"},
     {INTERPRETED, WF_F32,  1, 1, 18, 20, 8, .how.soft_cap = 2, .how.scale = 0.7, .bias = "20"},
+    {INTERPRETED, WF_F16,  1, 1, 18, 20, 8, .how.soft_cap = 1e9},
     {INTERPRETED, WF_F16,  1, 1, 18, 20, 8, CAUSAL, .how.scale = -0.3},
     {INTERPRETED, WF_F32,  2, 1, 18, 20, 8, .mask = "2x1x18x1"},
     // Sizes and strides

@@ -18,7 +18,7 @@ enum {
     SCORES_TOTALS,
     SCORES_OPERANDS
 };
-enum { SCORES_MOST_SIZE = 256, SCORES_STAGES = 2 };
+enum { SCORES_MOST_SIZE = 256, SCORES_STAGES = 2, SCORES_HIGH_CAP = 1024 };
 
 typedef struct scores_key {
     wf_type types[SCORES_OPERANDS]; // WF_VOID for those that are absent
@@ -26,10 +26,11 @@ typedef struct scores_key {
     int size, slice;                // of a key, and of a job's values, in whole fragments
     uint8_t warp_size;
     bool capped;
+    bool high_cap;    // which would magnify the error of a quick tanh
     bool scales_late; // nothing comes between a positive scale and the exponential
     bool unrolled, bulk_out;
     bool holds_queries; // in registers
-    bool unused[2];
+    bool unused;
 } scores_key;
 
 typedef struct scores_plan {

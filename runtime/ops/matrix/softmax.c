@@ -28,11 +28,17 @@ static wf_value power_of_two(const softmax *m, wf_value exponent) {
     return as_exact_as_needed(m, wf_exp2(exponent));
 }
 
-// The hardware's tanh is too rough even so.
+// The hardware's tanh is too rough even so. This one cancels near 0, where a high cap puts the
+// scores, and there two terms of the series serve.
 static wf_value hyperbolic_tangent(const softmax *m, wf_value x) {
     if (!matrix_is_half(m->s->key->types[SCORES_Q]))
         return wf_tanh(x);
-    return wf_sub(1, wf_fast(wf_div(2, wf_add(power_of_two(m, wf_mul(x, 2 * M_LOG2E)), 1))));
+    wf_value quick =
+        wf_sub(1, wf_fast(wf_div(2, wf_add(power_of_two(m, wf_mul(x, 2 * M_LOG2E)), 1))));
+    if (!m->s->key->high_cap)
+        return quick;
+    wf_value square = wf_mul(x, x);
+    return wf_select(wf_lt(square, 0x1p-9), wf_fma(wf_mul(square, -1.0 / 3), x, x), quick);
 }
 
 static wf_value option_at(const softmax *m, int operand, wf_value tile, int i) {
