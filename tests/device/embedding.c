@@ -122,11 +122,15 @@ START_TEST(large_scratch_comes_from_the_callers_allocator) {
     wf_stream_free(own);
 }
 
+static bool under_compute_sanitizer(void) {
+    return getenv("NV_SANITIZER_INJECTION_PORT_BASE");
+}
+
 START_TEST(the_call_after_out_of_memory_works) {
     ck_assert_ptr_null(wf_allocate(stream, device->memory_bytes + 1));
     assert_fails(wf_last_status(), WF_OUT_OF_MEMORY, "has no room");
     // Here it is the driver that refuses, which compute-sanitizer would count as an error.
-    if (on_gpu() && !getenv("NV_SANITIZER_INJECTION_PORT_BASE"))
+    if (on_gpu() && !under_compute_sanitizer())
         ck_assert_ptr_null(wf_allocate(stream, device->memory_bytes));
     wf_tensor x = device_tensor(WF_I32, WF_SHAPE(1), NULL);
     assert_ok(wf_launch(stream, adding(7), 1, &x));
@@ -235,7 +239,8 @@ static void assert_flat(const char *during, int64_t host_before, size_t free_bef
     if (getenv("WEFT_TEST_VERBOSE"))
         printf("%s: the host's heap grew by %lld bytes, and device memory by %lld\n", during,
                (long long)host, (long long)(on_gpu() ? on_device : 0));
-    ck_assert_int_lt(host, 1 << 20);
+    if (!under_compute_sanitizer()) // which keeps records of its own on this heap
+        ck_assert_int_lt(host, 1 << 20);
     if (on_gpu() && getenv("WEFT_TEST_ALONE")) // other processes would count too
         ck_assert_int_le(on_device, 32 << 20); // one granule of the pool
 }

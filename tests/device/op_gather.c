@@ -105,6 +105,7 @@ static const struct {
     {"unsort_tiles", {1, 20000000, 20000000, 3}},
     {"read_by_bands", {1, 50000, 100000, 512}},
     {"select", {1, 20000000, 1000, 3}},
+    {"select", {1, 70, 50, 750000}},
 };
 
 START_TEST(sizes_reach_their_strategies) {

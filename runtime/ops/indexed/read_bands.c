@@ -7,6 +7,7 @@ enum {
     TILE = OPS_THREADS,
     BATCH = 4, // units that a thread has in flight
     BLOCKS_PER_CORE = 8,
+    FEWEST_WAVES = 2,
     MOST_BANDS = 128,
     CACHE_SHARE = 6, // a band may fill one part in so many of the cache
     // What a block may expect to copy: enough to pay for its tile, and few enough to share well.
@@ -79,7 +80,9 @@ int64_t read_band_count(const read_problem *r) {
                 TILE * row_bytes / bands >= LEAST_BYTES;
     if (!pays || bands > 2 * MOST_BANDS || p->outer > OPS_MAX_BLOCKS_Y)
         return 0;
-    return ops_min(ops_max(bands, TILE * row_bytes / MOST_BYTES), MOST_BANDS);
+    bands = ops_min(ops_max(bands, TILE * row_bytes / MOST_BYTES), MOST_BANDS);
+    int64_t blocks = p->outer * (p->count / TILE) * bands; // a row is never shared among several
+    return blocks >= (int64_t)p->device->cores * BLOCKS_PER_CORE * FEWEST_WAVES ? bands : 0;
 }
 
 wf_status read_by_bands(const read_problem *r, int64_t bands) {

@@ -182,9 +182,11 @@ static void work_on_job(const block *b, const softmax *m) {
     count_one(b->tiles_done);
 }
 
+// Only the lane that will release the stage reads it, which is the order that racecheck can follow.
+// The others read a spare element, since a branch would hide from the assembler that all agree.
 static wf_value await_job(const block *b) {
     wf_ring_await(b->jobs, wf_get(b->jobs_done));
-    return wf_warp_broadcast(wf_load(b->job_number, 0));
+    return wf_warp_broadcast(wf_load(b->job_number, wf_min(wf_lane_id(b->s.k), 1)));
 }
 
 static void work_on_jobs(const block *b) {
@@ -210,7 +212,7 @@ wf_kernel *attention_by_warpgroups(const void *bytes) {
     block b = {scores_declare(k, key), workers, .jobs = wf_ring_new(k, 1, warps)};
     b.keys = wf_ring_new(k, SCORES_STAGES, warps);
     b.values = wf_ring_new(k, SCORES_STAGES, warps);
-    b.job_number = wf_shared(k, "job_number", WF_INDEX, 1);
+    b.job_number = wf_shared(k, "job_number", WF_INDEX, 2);
     b.turns = wf_shared(k, "turns", WF_U64, workers);
     WF_IF(k, wf_lt(wf_thread_id(k), workers))
         wf_mbarrier_init(b.turns, wf_thread_id(k), warps / workers);
