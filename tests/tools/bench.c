@@ -119,6 +119,17 @@ START_TEST(only_the_right_result_passes) {
     close_workbench(&cpu);
 }
 
+START_TEST(a_reference_sum_keeps_terms_below_its_rounding) {
+    expectation sum = {.value = 1};
+    for (int i = 0; i < 1024; i++)
+        add_term(&sum, 0x1p-60);
+    ck_assert_double_eq(sum.value, 1 + 0x1p-50);
+    add_term(&sum, (double)INFINITY);
+    add_term(&sum, 1);
+    ck_assert_double_infinite(sum.value);
+}
+END_TEST
+
 START_TEST(every_f16_reads_as_the_library_converts_it) {
     for (int bits = 0; bits <= UINT16_MAX; bits++) {
         uint16_t half = (uint16_t)bits;
@@ -133,5 +144,6 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, floats_are_standard_normal);
     tcase_add_loop_test(tests, indices_follow_their_distribution, 0, COUNT_OF(distributions));
     tcase_add_loop_test(tests, only_the_right_result_passes, 0, COUNT_OF(cases));
+    tcase_add_test(tests, a_reference_sum_keeps_terms_below_its_rounding);
     tcase_add_test(tests, every_f16_reads_as_the_library_converts_it);
 }

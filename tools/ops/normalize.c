@@ -74,11 +74,12 @@ static statistics measure_row(const rows *r, int64_t row) {
         else if (number > s.center)
             s.center = number;
     }
+    expectation sum = {0};
     for (int64_t i = 0; i < r->length; i++) {
         double deviation = element(x, first + i * r->inner) - s.center;
-        s.sum += inputs == 1 ? exp(deviation) : deviation * deviation;
+        add_term(&sum, inputs == 1 ? exp(deviation) : deviation * deviation);
     }
-    return s;
+    return (statistics){s.center, sum.value};
 }
 
 // Of one element: its deviation from its row's center, and that row's sum.
@@ -90,19 +91,19 @@ static statistics seen_from(const rows *r, int64_t position) {
 static expectation softmax_at(const void *context, int64_t position) {
     statistics s = seen_from(context, position);
     double value = exp(s.center) / s.sum;
-    return (expectation){value, value * value};
+    return (expectation){value, value * value, 0};
 }
 
 static expectation log_softmax_at(const void *context, int64_t position) {
     statistics s = seen_from(context, position);
-    return (expectation){s.center - log(s.sum), 1};
+    return (expectation){s.center - log(s.sum), 1, 0};
 }
 
 static expectation norm_at(const void *context, int64_t position) {
     const rows *r = context;
     statistics s = seen_from(r, position);
     double weight = element(&r->host->inputs[1], position % r->length);
-    expectation result = {0, weight * weight};
+    expectation result = {0, weight * weight, 0};
     add_term(&result, s.center / sqrt(s.sum / (double)r->length + r->epsilon) * weight);
     if (input_count(r->host->op) == 3)
         add_term(&result, element(&r->host->inputs[2], position % r->length));

@@ -41,32 +41,32 @@ static double is_nonzero(double element) {
 
 // For a result whose error follows its own size.
 static expectation about(double value) {
-    return (expectation){value, value * value};
+    return (expectation){value, value * value, 0};
 }
 
 // A long product of floats underflows, at a point that depends on the order.
 static expectation product_of(tally all, wf_type type) {
     uint64_t wrapped = all.product.wrapped;
     if (wf_type_is_float(type))
-        return (expectation){all.product.real, about(all.product.real).squares + 0x1p-160};
+        return (expectation){all.product.real, about(all.product.real).squares + 0x1p-160, 0};
     return (expectation){.value = wide_type(type) == WF_I64 ? (double)(int64_t)wrapped
                                                             : (double)wrapped};
 }
 
 static expectation variance_of(expectation sum, double count, double correction) {
     return (expectation){(sum.squares - sum.value * sum.value / count) / (count - correction),
-                         about(sum.squares / (count - correction)).squares};
+                         about(sum.squares / (count - correction)).squares, 0};
 }
 
 // clang-format off
 #define RESULTS(X) \
     X(total,          all.sum) \
     X(product,        product_of(all, how->x->type)) \
-    X(mean,           (expectation){all.sum.value / how->count, all.sum.squares / how->count / how->count}) \
+    X(mean,           (expectation){all.sum.value / how->count, all.sum.squares / how->count / how->count, 0}) \
     X(some,           (expectation){.value = all.sum.value > 0}) \
     X(every,          (expectation){.value = all.sum.value == how->count}) \
     X(norm,           about(sqrt(all.sum.squares))) \
-    X(logarithm,      (expectation){log(all.sum.value), 1}) \
+    X(logarithm,      (expectation){log(all.sum.value), 1, 0}) \
     X(variance,       variance_of(all.sum, how->count, how->correction)) \
     X(highest,        (expectation){.value = all.extremes.highest}) \
     X(lowest,         (expectation){.value = all.extremes.lowest}) \

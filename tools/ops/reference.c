@@ -60,7 +60,7 @@ void apply_update(wf_update_kind kind, expectation *result, double update) {
     switch (kind) {
     case WF_UPDATE_REPLACE: *result = (expectation){.value = update}; break;
     case WF_UPDATE_ADD: add_term(result, update); break;
-    case WF_UPDATE_MULTIPLY: *result = (expectation){old * update, pow(old * update, 2)}; break;
+    case WF_UPDATE_MULTIPLY: *result = (expectation){old * update, pow(old * update, 2), 0}; break;
     case WF_UPDATE_MINIMUM: *result = (expectation){.value = fmin(old, update)}; break;
     case WF_UPDATE_MAXIMUM: *result = (expectation){.value = fmax(old, update)}; break;
     case WF_UPDATE_OR: result->value = (double)((int64_t)old | (int64_t)update); break;

@@ -3,6 +3,7 @@
 #ifndef TOOLS_REFERENCE_H
 #define TOOLS_REFERENCE_H
 
+#include <math.h>
 #include <string.h>
 #include <weft/ops.h>
 
@@ -10,10 +11,14 @@
 typedef struct expectation {
     double value;
     double squares; // the sum of the squared terms that went into it; 0 if it must be exact
+    double excess;  // what rounding has added to the value
 } expectation;
 
+// Kahan's sum, since over millions of terms a plain one errs more than an op on f64 may.
 static inline void add_term(expectation *sum, double term) {
-    sum->value += term;
+    double corrected = term - sum->excess, total = sum->value + corrected;
+    sum->excess = isfinite(total) ? total - sum->value - corrected : 0;
+    sum->value = total;
     sum->squares += term * term;
 }
 
