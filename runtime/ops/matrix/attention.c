@@ -55,7 +55,7 @@ static wf_status run_staged(wf_stream *stream, const wf_tensor *const *given, co
         plan.key.types[i] = all[i]->type;
     }
     plan.key.capped = plan.cap > 0;
-    plan.key.high_cap = plan.cap > SCORES_HIGH_CAP;
+    plan.key.high_cap = plan.cap > (double)SCORES_HIGH_CAP;
     plan.key.scales_late = plan.scale >= FLT_MIN && !plan.key.capped && !how->bias;
     find_reach(&plan, how, q[MATRIX_ROWS], keys);
     if (q[MATRIX_ROWS] == 1)

@@ -72,8 +72,10 @@ static void plan_copy(product_plan *plan, sizes *s, int side, const wf_tensor *f
     bool skewed = matrix_suits_bulk(factor) && !matrix_is_aligned(factor, PANEL_BYTES);
     int rate = !skewed ? BYTES_PER_CYCLE : matrix_is_aligned(factor, OPS_SECTOR_BYTES) ? 32 : 25;
     double fetches = (double)s->extents[!side] / (side ? 128 : 256);
-    double gain = fetches * (1.0 / rate - 1.0 / BYTES_PER_CYCLE) - 2.0 / MEMORY_BYTES_PER_CYCLE;
-    bool copies = gain * (double)matrix_repack_bytes(factor, PANEL_BYTES) / cores > LAUNCH_CYCLES;
+    double gain = fetches * (1.0 / rate - 1.0 / (double)BYTES_PER_CYCLE) -
+                  2.0 / (double)MEMORY_BYTES_PER_CYCLE;
+    bool copies =
+        gain * (double)matrix_repack_bytes(factor, PANEL_BYTES) / cores > (double)LAUNCH_CYCLES;
     plan->alignment[side] = copies ? PANEL_BYTES : OPS_WIDE_BYTES;
     s->byte_cycles[side] = 1.0 / (copies ? BYTES_PER_CYCLE : rate);
 }
