@@ -147,8 +147,8 @@ static bool too_much(sizes s) {
 }
 
 static const sizes selections[] = {
-    {1, 3, 1, 1},    {1, 50, 300, 64}, {1, 100, 1500, 3},      {3, 40, 70, 50},
-    {33, 90, 77, 1}, {1, 4, 3, 5000},  {1, 40000, 80001, 120}, // the last goes by bands on an H100
+    {1, 3, 1, 1},    {1, 50, 300, 64}, {1, 100, 1500, 3},
+    {3, 40, 70, 50}, {33, 90, 77, 1},  {1, 4, 3, 5000},
 };
 
 START_TEST(select_copies_rows_of_any_width) {

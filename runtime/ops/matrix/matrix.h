@@ -19,9 +19,13 @@ static inline bool matrix_is_half(wf_type type) {
     return type == WF_F16 || type == WF_BF16;
 }
 
+static inline bool matrix_is_amd(const wf_device_info *device) {
+    return device->target[0] == 'g';
+}
+
 // RDNA wants each factor whole in every half of a warp, which takes more registers.
 static inline bool matrix_lacks_registers(const wf_device_info *device) {
-    return device->is_gpu && device->warp_size == 32 && device->target[0] == 'g';
+    return matrix_is_amd(device) && device->warp_size == 32;
 }
 
 // The same tensor with its strides spelled out.

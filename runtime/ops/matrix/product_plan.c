@@ -128,7 +128,7 @@ static bool take_shape(product_plan *plan, const wf_device_info *device, sizes s
 // With few rows, all that counts is to keep the loads of b in flight.
 static void plan_warps(product_plan *plan, const wf_device_info *device, sizes s) {
     static const warp_shape large = {{128, 128}, {2, 2}, 1, 3}, usual = {{64, 64}, {2, 2}, 1, 2},
-                            lean = {{64, 64}, {4, 2}, 1, 2};
+                            lean = {{64, 64}, {4, 2}, 1, 2}, least = {{32, 32}, {2, 2}, 1, 2};
     int rows = (int)ops_round_up(s.extents[0], WF_FRAGMENT);
     warp_shape few = {{rows, 64}, {1, 4}, 2, 4};
     warp_shape host = {{rows == WF_FRAGMENT ? rows : 32, 32}, {1, 1}, 1, 2};
@@ -140,6 +140,8 @@ static void plan_warps(product_plan *plan, const wf_device_info *device, sizes s
     else if (rows <= PRODUCT_FEW_ROWS)
         while (!take_shape(plan, device, s, few))
             --*(few.stages > 2 ? &few.stages : &few.panels);
+    else if (matrix_is_amd(device) && key->types[PRODUCT_A] == WF_F64)
+        take_shape(plan, device, s, least);
     else if (matrix_lacks_registers(device))
         take_shape(plan, device, s, lean);
     else if (!has_cores || !take_shape(plan, device, s, large) || plan->jobs < device->cores)
