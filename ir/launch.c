@@ -43,25 +43,7 @@ ir_slot ir_tensor_map_slot(const ir_kernel *k, ir_value box) {
                      .type = (uint8_t)ir_at(k, buffer)->number};
 }
 
-static uint64_t given(const ir_launch *launch, ir_slot slot) {
-    const ir_argument *argument = &launch->arguments[slot.parameter];
-    switch (slot.kind) {
-    case IR_SLOT_NUMBER: return argument->number;
-    case IR_SLOT_EXTENT: return (uint64_t)argument->shape[slot.axis];
-    case IR_SLOT_STRIDE: return (uint64_t)argument->strides[slot.axis];
-    case IR_SLOT_ORIGIN: return (uint64_t)argument->origin;
-    case IR_SLOT_SIZE: return (uint64_t)launch->size[slot.axis];
-    case IR_SLOT_BLOCKS: return (uint64_t)launch->blocks[slot.axis];
-    case IR_SLOT_FIRST_BLOCK: return 0; // until the driver says otherwise
-    case IR_SLOT_MAILBOX: return launch->mailbox[slot.axis];
-    default: return argument->address;
-    }
-}
-
-uint64_t ir_slot_value(const ir_launch *launch, ir_slot slot) {
-    uint64_t bits = given(launch, slot);
-    if (!slot.divisor)
-        return bits;
+uint64_t ir_slot_divisor(ir_slot slot, uint64_t bits) {
     uint64_t divisor[3] = {ir_convert(slot.type, slot.source, ir_truncate(slot.source, bits))};
     return ir_evaluate(slot.divisor == IR_SLOT_MAGIC ? IR_DIVISOR_MAGIC : IR_DIVISOR_SHIFT,
                        slot.type, slot.type, divisor);

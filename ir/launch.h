@@ -63,7 +63,29 @@ typedef struct ir_slot {
 bool ir_has_slot(const ir_kernel *k, ir_value v);
 ir_slot ir_slot_of(const ir_kernel *k, ir_value v);
 ir_slot ir_tensor_map_slot(const ir_kernel *k, ir_value box);
-uint64_t ir_slot_value(const ir_launch *launch, ir_slot slot);
+// The magic number or the shift that the slot makes of what the launch gives it.
+uint64_t ir_slot_divisor(ir_slot slot, uint64_t bits);
+
+// These two are inline because every launch runs them for each of its slots.
+static inline uint64_t ir_slot_given(const ir_launch *launch, ir_slot slot) {
+    const ir_argument *argument = &launch->arguments[slot.parameter];
+    switch (slot.kind) {
+    case IR_SLOT_NUMBER: return argument->number;
+    case IR_SLOT_EXTENT: return (uint64_t)argument->shape[slot.axis];
+    case IR_SLOT_STRIDE: return (uint64_t)argument->strides[slot.axis];
+    case IR_SLOT_ORIGIN: return (uint64_t)argument->origin;
+    case IR_SLOT_SIZE: return (uint64_t)launch->size[slot.axis];
+    case IR_SLOT_BLOCKS: return (uint64_t)launch->blocks[slot.axis];
+    case IR_SLOT_FIRST_BLOCK: return 0; // until the driver says otherwise
+    case IR_SLOT_MAILBOX: return launch->mailbox[slot.axis];
+    default: return argument->address;
+    }
+}
+
+static inline uint64_t ir_slot_value(const ir_launch *launch, ir_slot slot) {
+    uint64_t bits = ir_slot_given(launch, slot);
+    return slot.divisor ? ir_slot_divisor(slot, bits) : bits;
+}
 
 // Shared arrays lie one after another, each aligned to 16 bytes, with the dynamic ones last.
 static inline size_t ir_shared_size(wf_type element, uint64_t length) {

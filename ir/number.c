@@ -19,7 +19,8 @@ typedef union {
 } float_bits;
 
 int64_t ir_to_int(wf_type type, uint64_t bits) {
-    int unused = wf_type_is_signed(type) ? 64 - ir_scalar(type)->bits : 0;
+    const ir_scalar_info *scalar = ir_scalar(type);
+    int unused = scalar->kind == IR_SIGNED ? 64 - scalar->bits : 0;
     return (int64_t)(bits << unused) >> unused;
 }
 

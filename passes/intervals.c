@@ -7,7 +7,7 @@ range whole_type(wf_type type) {
 }
 
 range exactly(wf_type type, uint64_t bits) {
-    wide number = wf_type_is_signed(type) ? (wide)ir_to_int(type, bits) : bits;
+    wide number = ir_scalar(type)->kind == IR_SIGNED ? (wide)ir_to_int(type, bits) : bits;
     return (range){number, number};
 }
 

@@ -27,27 +27,36 @@ static range combine(const proof_step *s, const range *ranges, range limits) {
     }
 }
 
+static range limits_of(const proof_step *s, bool wide_index) {
+    return s->is_index && !wide_index ? (range){INT32_MIN, INT32_MAX} : s->limits;
+}
+
+static range just(wide number) {
+    return (range){number, number};
+}
+
 int run_proof(const proof *p, int from, range *ranges, const ir_launch *launch, bool wide_index,
               int warp_size) {
     for (int i = from; i < p->count; i++) {
         const proof_step *s = &p->steps[i];
-        range limits = s->is_index && !wide_index ? (range){INT32_MIN, INT32_MAX} : s->limits;
-        int64_t size = launch->size[s->slot.axis % 3], block = p->block[s->slot.axis % 3];
+        const range *a = &ranges[s->a];
         switch (s->kind) {
-        case STEP_FIXED: ranges[i] = limits; break;
+        case STEP_FIXED: ranges[i] = limits_of(s, wide_index); break;
         case STEP_SLOT: ranges[i] = exactly(s->slot.type, ir_slot_value(launch, s->slot)); break;
-        case STEP_GLOBAL_ID: ranges[i] = (range){0, size - 1}; break;
-        case STEP_BLOCK_COUNT: ranges[i] = (range){size / block, size / block}; break;
-        case STEP_WARP_SIZE: ranges[i] = (range){warp_size, warp_size}; break;
+        case STEP_GLOBAL_ID: ranges[i] = (range){0, launch->size[s->slot.axis] - 1}; break;
+        case STEP_BLOCK_COUNT:
+            ranges[i] = just(launch->size[s->slot.axis] / p->block[s->slot.axis]);
+            break;
+        case STEP_WARP_SIZE: ranges[i] = just(warp_size); break;
         case STEP_IN_RANGE:
-            if (!is_empty(ranges[s->a]) && !within(ranges[s->a], (range){0, ranges[s->b].low - 1}))
+            if ((a->low < 0 || a->high >= ranges[s->b].low) && !is_empty(*a))
                 return i;
             break;
         case STEP_UNWRAPPED: // what wraps has its type's whole range
-            if (!is_empty(ranges[s->a]) && ranges[s->a].high == limits.high)
+            if (!is_empty(*a) && a->high == limits_of(s, wide_index).high)
                 return i;
             break;
-        default: ranges[i] = combine(s, ranges, limits);
+        default: ranges[i] = combine(s, ranges, limits_of(s, wide_index));
         }
     }
     return p->count;

@@ -129,6 +129,15 @@ bool any_capture(void);
 
 // study.c
 
+typedef struct parameter_facts {
+    const char *name;
+    wf_type type;
+    bool is_buffer, is_written, takes_size; // the last, if it is a WF_INDEX
+    uint8_t rank;                           // of a strided buffer
+    uint8_t size, scalar_size;
+    uint8_t smallest_element, alignment; // over all the types that it is read or written as
+} parameter_facts;
+
 // What launches need to know of a kernel, worked out once.
 typedef struct compiled_kernel {
     _Atomic(struct held_program *) programs;
@@ -137,9 +146,7 @@ typedef struct compiled_kernel {
     bool whole_blocks, always_wide;
     size_t shared_bytes;
     int first_dynamic; // among the parameters, of shared memory
-    // For each parameter, over all the types that it is read or written as
-    size_t smallest_element[WF_MAX_PARAMETERS], alignment[WF_MAX_PARAMETERS];
-    bool takes_size[WF_MAX_PARAMETERS]; // it is a WF_INDEX
+    parameter_facts parameters[WF_MAX_PARAMETERS];
 } compiled_kernel;
 
 static inline bool needs_wide_index(int64_t number) {
@@ -199,8 +206,14 @@ wf_status unlock(wf_stream *stream, wf_status status);
 
 // tensor.c
 
-// The offsets of a tensor's lowest and highest element; false if they overflow.
-bool find_span(const wf_tensor *tensor, int64_t *lowest, int64_t *highest);
+// The offsets of a tensor's lowest and highest element, which are 0 and -1 if it has none.
+typedef struct tensor_span {
+    int64_t lowest, highest;
+} tensor_span;
+
+// As wf_tensor_check.
+wf_status check_tensor(const wf_stream *stream, const wf_tensor *tensor, const char *argument,
+                       tensor_span *span);
 // Checks all but the data.
 wf_status check_geometry(const wf_tensor *tensor, const char *argument);
 

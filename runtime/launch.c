@@ -44,18 +44,18 @@ static const ir_instruction *parameter_at(const binder *b, int position) {
 }
 
 static wf_status bind_number(binder *b, int position, wf_argument given) {
-    const ir_instruction *in = parameter_at(b, position);
-    wf_type type = in->op == IR_SCALAR ? in->type : WF_U32;
+    const parameter_facts *facts = &b->study->parameters[position];
     ir_literal literal = {(ir_literal_kind)(given.kind - 1), given.bits};
     uint64_t *bits = &b->launch.arguments[position].number;
     char text[IR_NUMBER_TEXT];
     if (given.kind < INT_ARGUMENT || given.kind > FLOAT_ARGUMENT)
-        return wf_error(WF_INVALID, "%s must be a number", in->text);
-    if (!ir_fit_literal(type, literal, bits))
-        return wf_error(WF_INVALID, "%s is %s, which cannot be %s", in->text,
-                        in->op == IR_SCALAR ? wf_type_name(type) : "a length",
+        return wf_error(WF_INVALID, "%s must be a number", facts->name);
+    if (!ir_fit_literal(facts->type, literal, bits))
+        return wf_error(WF_INVALID, "%s is %s, which cannot be %s", facts->name,
+                        parameter_at(b, position)->op == IR_SCALAR ? wf_type_name(facts->type)
+                                                                   : "a length",
                         ir_literal_text(literal, text));
-    b->variant.wide |= type == WF_INDEX && needs_wide_index((int64_t)*bits);
+    b->variant.wide |= facts->takes_size && needs_wide_index((int64_t)*bits);
     return WF_OK;
 }
 
@@ -72,47 +72,47 @@ static void bind_strides(binder *b, ir_argument *argument, const wf_tensor *tens
 
 // Turns a tensor into the memory that it spans.
 static wf_status bind_tensor(binder *b, int position, wf_argument *given) {
-    const ir_instruction *in = parameter_at(b, position);
+    const parameter_facts *facts = &b->study->parameters[position];
     const wf_tensor *tensor = given->pointer;
-    wf_status status = wf_tensor_check(b->stream, tensor, in->text);
+    tensor_span reach;
+    wf_status status = check_tensor(b->stream, tensor, facts->name, &reach);
     if (status)
         return status;
-    if (tensor->type != wf_type_scalar(in->type))
-        return wf_error(WF_INVALID, "%s must hold %s, not %s", in->text,
-                        wf_type_name(wf_type_scalar(in->type)), wf_type_name(tensor->type));
-    if (in->number && in->number != (uint64_t)tensor->rank)
-        return wf_error(WF_INVALID, "%s must have rank %d, not %d", in->text, (int)in->number,
+    if (tensor->type != wf_type_scalar(facts->type))
+        return wf_error(WF_INVALID, "%s must hold %s, not %s", facts->name,
+                        wf_type_name(wf_type_scalar(facts->type)), wf_type_name(tensor->type));
+    if (facts->rank && facts->rank != tensor->rank)
+        return wf_error(WF_INVALID, "%s must have rank %d, not %d", facts->name, facts->rank,
                         tensor->rank);
-    if (!in->number && !wf_tensor_is_contiguous(tensor))
-        return wf_error(WF_INVALID, "%s must be contiguous", in->text);
-    int64_t lowest, highest, size = (int64_t)wf_type_size(tensor->type);
-    find_span(tensor, &lowest, &highest);
-    b->launch.arguments[position].origin = -lowest;
-    if (in->number)
+    if (facts->rank)
         bind_strides(b, &b->launch.arguments[position], tensor);
-    *given = wf_memory(lowest ? (const char *)tensor->data + lowest * size : tensor->data,
-                       (size_t)((highest - lowest + 1) * size));
+    else if (tensor->strided && !wf_tensor_is_contiguous(tensor))
+        return wf_error(WF_INVALID, "%s must be contiguous", facts->name);
+    b->launch.arguments[position].origin = -reach.lowest;
+    *given = wf_memory(reach.lowest ? (const char *)tensor->data + reach.lowest * facts->scalar_size
+                                    : tensor->data,
+                       (size_t)(reach.highest - reach.lowest + 1) * facts->scalar_size);
     return WF_OK;
 }
 
 static wf_status bind_buffer(binder *b, int position, wf_argument given) {
-    const ir_instruction *in = parameter_at(b, position);
-    if (given.kind != TENSOR_ARGUMENT && (given.kind != MEMORY_ARGUMENT || in->number))
-        return wf_error(WF_INVALID, "%s must be a tensor", in->text);
+    const parameter_facts *facts = &b->study->parameters[position];
+    if (given.kind != TENSOR_ARGUMENT && (given.kind != MEMORY_ARGUMENT || facts->rank))
+        return wf_error(WF_INVALID, "%s must be a tensor", facts->name);
     if (given.kind == TENSOR_ARGUMENT && bind_tensor(b, position, &given))
         return WF_INVALID;
     ir_argument *argument = &b->launch.arguments[position];
     argument->address = (uintptr_t)given.pointer;
-    argument->number = given.bits / wf_type_size(in->type);
+    argument->number = given.bits / facts->size;
     span *own = &b->buffers[b->buffer_count++];
-    *own = (span){argument->address, argument->address + given.bits, in->flags & IR_WRITE};
+    *own = (span){argument->address, argument->address + given.bits, facts->is_written};
     if (given.bits && (!own->start || own->end < own->start))
-        return wf_error(WF_INVALID, "%s is NULL, or its size overflows", in->text);
-    if (argument->address & (b->study->alignment[position] - 1))
-        return wf_error(WF_INVALID, "%s must be aligned to %zu bytes", in->text,
-                        b->study->alignment[position]);
+        return wf_error(WF_INVALID, "%s is NULL, or its size overflows", facts->name);
+    if (argument->address & (facts->alignment - 1U))
+        return wf_error(WF_INVALID, "%s must be aligned to %d bytes", facts->name,
+                        facts->alignment);
     b->variant.misaligned |= (uint64_t)(argument->address % 16 != 0) << position % 64;
-    b->variant.wide |= given.bits > IR_MAX_NARROW * b->study->smallest_element[position];
+    b->variant.wide |= given.bits > (uint64_t)IR_MAX_NARROW * facts->smallest_element;
     for (const span *other = b->buffers; other < own; other++)
         b->variant.aliased |=
             (own->written || other->written) && own->start < other->end && other->start < own->end;
@@ -140,13 +140,13 @@ static wf_status bind(binder *b, wf_size size, const wf_argument *arguments, int
     wf_status status = bind_size(b, size);
     for (int position = 0; position < count && !status; position++) {
         const wf_argument *given = &arguments[position];
+        const parameter_facts *facts = &b->study->parameters[position];
         // Most arguments are modest sizes, which need no other check.
-        if (b->study->takes_size[position] && given->kind == INT_ARGUMENT &&
-            given->bits <= IR_MAX_NARROW)
+        if (facts->takes_size && given->kind == INT_ARGUMENT && given->bits <= IR_MAX_NARROW)
             b->launch.arguments[position].number = given->bits;
         else
-            status = (parameter_at(b, position)->op == IR_BUFFER ? bind_buffer : bind_number)(
-                b, position, *given);
+            status = facts->is_buffer ? bind_buffer(b, position, *given)
+                                      : bind_number(b, position, *given);
     }
     if (!status && b->variant.wide && b->k->settings.index == WF_I32)
         return wf_error(WF_UNSUPPORTED,
@@ -196,8 +196,8 @@ wf_status wf_launch_with(wf_stream *stream, wf_kernel *kernel, wf_size size,
     binder b; // too large to clear on every launch
     b.stream = stream;
     b.buffer_count = 0;
-    memset(b.launch.size, 0, sizeof b.launch.size);
-    b.study = study_kernel(kernel);
+    b.study =
+        kernel && kernel->compiled && !kernel->ir->error ? kernel->compiled : study_kernel(kernel);
     if (!b.study)
         return wf_last_status();
     b.k = kernel->ir;

@@ -16,23 +16,29 @@ static void release(compiled_kernel *compiled) {
     free(compiled);
 }
 
-static void study_parameter(compiled_kernel *c, const ir_kernel *k, int position) {
-    ir_value parameter = k->parameters[position];
-    size_t *smallest = &c->smallest_element[position], *alignment = &c->alignment[position];
-    *smallest = wf_type_size(ir_type(k, parameter));
-    *alignment = wf_type_size(wf_type_scalar(ir_type(k, parameter)));
-    c->takes_size[position] = ir_is(k, parameter, IR_SCALAR) && ir_type(k, parameter) == WF_INDEX;
-    for (ir_value v = parameter; v < k->count && ir_has(k, parameter, IR_MEMORY); v++) {
+static parameter_facts study_parameter(const ir_kernel *k, ir_value parameter) {
+    const ir_instruction *in = ir_at(k, parameter);
+    parameter_facts facts = {.name = in->text,
+                             .type = in->op == IR_DYNAMIC_SHARED ? WF_U32 : in->type,
+                             .is_buffer = in->op == IR_BUFFER,
+                             .is_written = in->flags & IR_WRITE,
+                             .takes_size = in->op == IR_SCALAR && in->type == WF_INDEX,
+                             .rank = (uint8_t)in->number};
+    facts.size = facts.smallest_element = (uint8_t)wf_type_size(in->type);
+    facts.scalar_size = facts.alignment = (uint8_t)wf_type_size(wf_type_scalar(in->type));
+    for (ir_value v = parameter; v < k->count && facts.is_buffer; v++) {
         ir_value memory = ir_is(k, v, IR_REINTERPRET) ? v : ir_operand(k, v, 0);
         if (ir_root(k, memory) != parameter)
             continue;
         wf_type element = ir_type(k, memory);
         // An atomic on a vector may be done lane by lane.
-        size_t size = wf_type_size(ir_has(k, v, IR_ATOMIC) ? wf_type_scalar(element) : element);
-        *smallest = size < *smallest ? size : *smallest;
-        if (ir_has(k, v, IR_ATOMIC) && size > *alignment)
-            *alignment = size;
+        bool atomic = ir_has(k, v, IR_ATOMIC);
+        uint8_t size = (uint8_t)wf_type_size(atomic ? wf_type_scalar(element) : element);
+        facts.smallest_element = size < facts.smallest_element ? size : facts.smallest_element;
+        if (atomic && size > facts.alignment)
+            facts.alignment = size;
     }
+    return facts;
 }
 
 static compiled_kernel *new_study(ir_kernel *k) {
@@ -57,7 +63,7 @@ static compiled_kernel *new_study(ir_kernel *k) {
     }
     c->proof = plan_proof(k, k, NULL);
     for (int position = 0; position < k->parameter_count; position++)
-        study_parameter(c, k, position);
+        c->parameters[position] = study_parameter(k, k->parameters[position]);
     while (c->first_dynamic < k->parameter_count &&
            !ir_is(k, k->parameters[c->first_dynamic], IR_DYNAMIC_SHARED))
         c->first_dynamic++;

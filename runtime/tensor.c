@@ -1,6 +1,9 @@
 // Tensors: their checks, their geometry and the short ways to make, fill and read one.
 #include "runtime/device.h"
 
+// Leaves room to multiply a count or an offset by any element's size.
+#define MOST_ELEMENTS (INT64_C(1) << 56)
+
 int64_t wf_tensor_count(const wf_tensor *tensor) {
     int64_t count = 1;
     for (int axis = 0; axis < tensor->rank; axis++)
@@ -27,27 +30,31 @@ bool wf_tensor_is_contiguous(const wf_tensor *tensor) {
     return true;
 }
 
-bool find_span(const wf_tensor *tensor, int64_t *lowest, int64_t *highest) {
-    *lowest = 0;
-    *highest = wf_tensor_count(tensor) - 1;
-    if (!tensor->strided || *highest < 0)
-        return true;
-    *highest = 0;
+// False if an extent is negative, or something overflows.
+static inline bool find_span(const wf_tensor *tensor, tensor_span *span) {
+    int64_t count = 1, lowest = 0, highest = 0;
+    bool sound = true, empty = false;
     for (int axis = 0; axis < tensor->rank; axis++) {
-        int64_t reach, *end = tensor->strides[axis] < 0 ? lowest : highest;
-        if (__builtin_mul_overflow(tensor->shape[axis] - 1, tensor->strides[axis], &reach) ||
-            __builtin_add_overflow(*end, reach, end))
-            return false;
+        int64_t extent = tensor->shape[axis];
+        empty |= !extent;
+        sound &= extent >= 0 && !__builtin_mul_overflow(count, extent ? extent : 1, &count);
     }
-    return true;
+    for (int axis = 0; sound && !empty && tensor->strided && axis < tensor->rank; axis++) {
+        int64_t reach, *end = tensor->strides[axis] < 0 ? &lowest : &highest;
+        sound = !__builtin_mul_overflow(tensor->shape[axis] - 1, tensor->strides[axis], &reach) &&
+                !__builtin_add_overflow(*end, reach, end);
+    }
+    *span = (tensor_span){lowest, empty ? -1 : tensor->strided ? highest : count - 1};
+    return sound && count <= MOST_ELEMENTS && lowest >= -MOST_ELEMENTS && highest <= MOST_ELEMENTS;
 }
 
 // From the first byte to just past the last.
 static void find_bytes(const wf_tensor *tensor, uintptr_t range[2]) {
-    int64_t lowest, highest;
-    find_span(tensor, &lowest, &highest);
-    range[0] = (uintptr_t)tensor->data + (uintptr_t)lowest * wf_type_size(tensor->type);
-    range[1] = (uintptr_t)tensor->data + (uintptr_t)(highest + 1) * wf_type_size(tensor->type);
+    tensor_span span;
+    find_span(tensor, &span);
+    size_t size = wf_type_size(tensor->type);
+    range[0] = (uintptr_t)tensor->data + (uintptr_t)span.lowest * size;
+    range[1] = (uintptr_t)tensor->data + (uintptr_t)(span.highest + 1) * size;
 }
 
 bool wf_tensors_overlap(const wf_tensor *a, const wf_tensor *b) {
@@ -58,40 +65,36 @@ bool wf_tensors_overlap(const wf_tensor *a, const wf_tensor *b) {
            second[0] < first[1];
 }
 
-// Leaves room to multiply a count or an offset by any element's size.
-#define MOST_ELEMENTS (INT64_C(1) << 56)
-
-wf_status check_geometry(const wf_tensor *tensor, const char *argument) {
-    if (!ir_is_data(tensor->type) || wf_type_lanes(tensor->type) > 1 || tensor->type == WF_INDEX)
+static inline wf_status measure(const wf_tensor *tensor, const char *argument, tensor_span *span) {
+    if (tensor->type == WF_VOID || tensor->type >= WF_STRUCT || tensor->type == WF_INDEX)
         return wf_error(WF_INVALID, "%s: a tensor cannot hold %s", argument,
                         wf_type_name(tensor->type));
     if (tensor->rank < 0 || tensor->rank > WF_MAX_RANK)
         return wf_error(WF_INVALID, "%s: its rank is %d, and the limit is %d", argument,
                         tensor->rank, WF_MAX_RANK);
-    int64_t count = 1, lowest, highest;
-    bool overflows = false;
-    for (int axis = 0; axis < tensor->rank; axis++) {
-        int64_t extent = tensor->shape[axis];
-        if (extent < 0)
+    if (find_span(tensor, span))
+        return WF_OK;
+    for (int axis = 0; axis < tensor->rank; axis++)
+        if (tensor->shape[axis] < 0)
             return wf_error(WF_INVALID, "%s: axis %d has the negative extent %lld", argument, axis,
-                            (long long)extent);
-        overflows |= __builtin_mul_overflow(count, extent ? extent : 1, &count);
-    }
-    if (overflows || count > MOST_ELEMENTS || !find_span(tensor, &lowest, &highest) ||
-        lowest < -MOST_ELEMENTS || highest > MOST_ELEMENTS)
-        return wf_error(WF_INVALID, "%s: its size overflows", argument);
-    return WF_OK;
+                            (long long)tensor->shape[axis]);
+    return wf_error(WF_INVALID, "%s: its size overflows", argument);
 }
 
-wf_status wf_tensor_check(const wf_stream *stream, const wf_tensor *tensor, const char *argument) {
+wf_status check_geometry(const wf_tensor *tensor, const char *argument) {
+    return measure(tensor, argument, &(tensor_span){0});
+}
+
+wf_status check_tensor(const wf_stream *stream, const wf_tensor *tensor, const char *argument,
+                       tensor_span *span) {
     if (!stream || !tensor)
         return wf_error(WF_INVALID, "%s is NULL", stream ? argument : "the stream");
-    wf_status status = check_geometry(tensor, argument);
+    wf_status status = measure(tensor, argument, span);
     if (status)
         return status;
-    if (!tensor->data && wf_tensor_count(tensor))
+    if (!tensor->data && span->highest >= 0)
         return wf_error(WF_INVALID, "%s: its data is NULL", argument);
-    if ((uintptr_t)tensor->data & (wf_type_size(tensor->type) - 1))
+    if ((uintptr_t)tensor->data & (size_t)(ir_scalars[tensor->type].bits - 1) / 8)
         return wf_error(WF_INVALID, "%s: its data is not aligned for %s", argument,
                         wf_type_name(tensor->type));
     // Only the devices that run on the host share their memory.
@@ -100,6 +103,10 @@ wf_status wf_tensor_check(const wf_stream *stream, const wf_tensor *tensor, cons
         return wf_error(WF_INVALID, "%s is on %s, but the stream is on %s", argument, home->name,
                         stream->device->name);
     return WF_OK;
+}
+
+wf_status wf_tensor_check(const wf_stream *stream, const wf_tensor *tensor, const char *argument) {
+    return check_tensor(stream, tensor, argument, &(tensor_span){0});
 }
 
 static size_t bytes_in(const wf_tensor *tensor) {

@@ -86,7 +86,7 @@ WF_API const char *wf_last_error(void);
 // The status that goes with it, for the calls that return NULL.
 WF_API wf_status wf_last_status(void);
 // Sets both and returns `status`, so that your own ops can fail as Weft's do.
-WF_API __attribute__((format(printf, 2, 3))) wf_status wf_error(wf_status status,
-                                                                const char *format, ...);
+WF_API __attribute__((cold, format(printf, 2, 3))) wf_status wf_error(wf_status status,
+                                                                      const char *format, ...);
 
 #endif
