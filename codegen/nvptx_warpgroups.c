@@ -132,7 +132,7 @@ static value descriptor(lowering *l, ir_value v, int position, uint64_t panel_ro
     value array =
         LLVMBuildLShr(b, shared_address(l, operand_of(l, v, position)), constant_i32(l, 4), "");
     array = LLVMBuildOr(b, LLVMBuildAnd(b, array, constant_i32(l, ADDRESS_MASK), ""),
-                        constant_i32(l, (int64_t)panel_rows * IR_PANEL_BYTES / 16 << 16), "");
+                        constant_i32(l, (int64_t)panel_rows * WF_PANEL_BYTES / 16 << 16), "");
     value low = LLVMBuildAdd(b, array, word_operand(l, v, position + 1), "");
     uint64_t high = (uint64_t)IR_SWIZZLE_BYTES / 16 << 32 | (uint64_t)SWIZZLE_128 << 62;
     return LLVMBuildOr(b, LLVMBuildZExt(b, low, int_type(l, 64), ""),

@@ -86,13 +86,21 @@ static void lower_while(lowering *l, ir_value v) {
     continue_in(l, after);
 }
 
-static void forbid_unrolling(const lowering *l, value branch) {
-    static const char hint[] = "llvm.loop.unroll.disable";
+static LLVMMetadataRef loop_hint(const lowering *l, const char *hint) {
     LLVMMetadataRef name = LLVMMDStringInContext2(l->context, hint, strlen(hint));
+    return LLVMMDNodeInContext2(l->context, &name, 1);
+}
+
+// LLVM would hoist each swizzled address out of a loop of warp ops, and then spill them. AMD's back
+// end hoists again by itself, as far as registers allow.
+static void keep_rolled(const lowering *l, ir_value loop, value branch) {
+    bool short_of_registers = l->target->family == AMDGPU_FAMILY &&
+                              ir_find(l->k, loop, ir_last_yield(l->k, loop), IR_CONVERGENT);
     // A loop's metadata must name itself first.
     LLVMMetadataRef parts[] = {LLVMTemporaryMDNode(l->context, NULL, 0),
-                               LLVMMDNodeInContext2(l->context, &name, 1)};
-    LLVMMetadataRef node = LLVMMDNodeInContext2(l->context, parts, 2);
+                               loop_hint(l, "llvm.loop.unroll.disable"),
+                               loop_hint(l, "llvm.licm.disable")};
+    LLVMMetadataRef node = LLVMMDNodeInContext2(l->context, parts, 2 + short_of_registers);
     LLVMMetadataReplaceAllUsesWith(parts[0], node);
     LLVMSetMetadata(branch, LLVMGetMDKindIDInContext(l->context, "llvm.loop", 9),
                     LLVMMetadataAsValue(l->context, node));
@@ -140,7 +148,7 @@ static void lower_for(lowering *l, ir_value v) {
     feed(l, results, ir_result_sources(k, v), count);
     value branch = LLVMBuildCondBr(b, more, body, after);
     if (in->flags & IR_UNROLL && in->number == 1)
-        forbid_unrolling(l, branch);
+        keep_rolled(l, v, branch);
     continue_in(l, after);
 }
 

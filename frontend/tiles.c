@@ -2,7 +2,7 @@
 #include "frontend/tiles.h"
 #include "frontend/view.h"
 
-enum { PANEL_CHUNKS = IR_PANEL_BYTES / CHUNK_BYTES, MOST_EXTENT = 4096, MOST_UNROLLED = 32 };
+enum { PANEL_CHUNKS = WF_PANEL_BYTES / CHUNK_BYTES, MOST_EXTENT = 4096, MOST_UNROLLED = 32 };
 
 bool is_tile(wf_tile tile) {
     if (!tile.rows)
@@ -24,8 +24,8 @@ wf_value tile_chunk(wf_tile tile, wf_value row, int panel) {
 }
 
 size_t wf_tile_bytes(wf_type scalar, int rows, int columns) {
-    size_t panels = ((size_t)columns * wf_type_size(scalar) + IR_PANEL_BYTES - 1) / IR_PANEL_BYTES;
-    return panels * (size_t)rows * IR_PANEL_BYTES;
+    size_t panels = ((size_t)columns * wf_type_size(scalar) + WF_PANEL_BYTES - 1) / WF_PANEL_BYTES;
+    return panels * (size_t)rows * WF_PANEL_BYTES;
 }
 
 static bool is_extent(int extent) {

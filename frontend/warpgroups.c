@@ -85,7 +85,7 @@ static void copy_panels(ir_op op, wf_tile tile, const wf_value *middle, int coun
         coordinates[axis] = axis < at.count - 2
                                 ? wf_select(wf_eq(wf_stride(buffer, axis), 0), 0, at.at[axis])
                                 : at.at[axis];
-    for (int panel = 0, width = tile_elements(tile, IR_PANEL_BYTES); panel * width < tile.columns;
+    for (int panel = 0, width = tile_elements(tile, WF_PANEL_BYTES); panel * width < tile.columns;
          panel++) {
         operands[1] = wf_mul(tile_chunk(tile, wf_int(0), panel), tile_elements(tile, CHUNK_BYTES));
         coordinates[at.count - 1] = wf_add(at.at[at.count - 1], panel * width);

@@ -37,6 +37,6 @@ ir_value ir_fragment_column(ir_kernel *k, const ir_fragment_layout *layout, int 
 // The part of ir_verify for the ops of matrices and of warpgroups.
 bool ir_verify_matrix_op(ir_kernel *k, const ir_instruction *in);
 
-enum { IR_PANEL_BYTES = 128, IR_SWIZZLE_BYTES = 8 * IR_PANEL_BYTES, IR_MAX_BOX_ROWS = 256 };
+enum { IR_SWIZZLE_BYTES = 8 * WF_PANEL_BYTES, IR_MAX_BOX_ROWS = 256 };
 
 #endif

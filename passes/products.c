@@ -14,6 +14,9 @@ typedef struct product {
     const ir_fragment_layout *layout;
     int length;
     ir_value room, first; // vectors: the array, and where this warp's part starts
+    // For AMD, LLVM would put all loads first and all sums of lanes last, and spill hundreds of
+    // registers. So there the loop stays rolled, and has one sum for an element.
+    bool frugal;
 } product;
 
 static bool is_native(const pass *p, const ir_instruction *in) {
@@ -49,18 +52,27 @@ static ir_value add_product(ir_kernel *k, ir_value a, ir_value b, ir_value sum) 
                                              : IR_OP(k, IR_ADD, IR_OP(k, IR_MUL, a, b), sum);
 }
 
-// Returns the loop, which has a vector of partial sums for each element.
-static ir_value sum_rows(const product *m, bool stays_rolled) {
+static ir_value add_row(const product *m, ir_value a, ir_value b, ir_value sum) {
+    if (!m->frugal)
+        return add_product(m->k, a, b, sum);
+    for (int lane = 0; lane < LANES; lane++)
+        sum = add_product(m->k, ir_lane(m->k, a, lane), ir_lane(m->k, b, lane), sum);
+    return sum;
+}
+
+// Returns the loop, which has a sum for each element, or a vector of partial sums.
+static ir_value sum_rows(const product *m) {
     ir_kernel *k = m->k;
+    wf_type type = m->frugal ? wf_type_scalar(ir_type(k, m->room)) : ir_type(k, m->room);
     ir_value operands[3 + WF_FRAGMENT_LANES] = {ir_int(k, k->settings.index, 0),
                                                 ir_int(k, k->settings.index, WF_FRAGMENT / LANES),
                                                 ir_int(k, k->settings.index, 1)},
                           *sums = operands + 3;
     for (int lane = 0; lane < m->length; lane++)
-        sums[lane] = ir_constant(k, ir_type(k, m->room), 0);
+        sums[lane] = ir_constant(k, type, 0);
     ir_value loop = ir_emit(k, (ir_instruction){.op = IR_FOR,
-                                                .flags = stays_rolled ? IR_UNROLL : 0,
-                                                .number = stays_rolled,
+                                                .flags = m->frugal ? IR_UNROLL : 0,
+                                                .number = m->frugal,
                                                 .operands = operands,
                                                 .count = 3 + m->length});
     for (int lane = 0; lane < m->length; lane++) {
@@ -70,7 +82,7 @@ static ir_value sum_rows(const product *m, bool stays_rolled) {
             parts[factor] = IR_FLAGGED(
                 k, IR_LOAD, IR_UNCHECKED, m->room,
                 IR_OP(k, IR_ADD, row_start(m, factor, parts[factor]), ir_loop_index(loop)));
-        sums[lane] = add_product(k, parts[0], parts[1], ir_carried(k, loop, lane));
+        sums[lane] = add_row(m, parts[0], parts[1], ir_carried(k, loop, lane));
     }
     ir_yield(k, sums, m->length);
     return loop;
@@ -96,15 +108,19 @@ static ir_value emit_product(pass *p, ir_value v) {
                                                       FACTOR_VECTORS});
     ir_value own_warp =
         ir_op_int(k, IR_SHR, ir_nullary(k, IR_THREAD_RANK, 0), __builtin_ctz((unsigned)warp));
-    product m = {k, fragment_layout(p->options), WF_FRAGMENT * WF_FRAGMENT / warp, *room,
-                 ir_op_int(k, IR_MUL, own_warp, (int64_t)2 * FACTOR_VECTORS)};
+    product m = {k,
+                 fragment_layout(p->options),
+                 WF_FRAGMENT * WF_FRAGMENT / warp,
+                 *room,
+                 ir_op_int(k, IR_MUL, own_warp, (int64_t)2 * FACTOR_VECTORS),
+                 p->options->features & (HAS_MFMA | HAS_WMMA)};
     for (int factor = 0; factor < 2; factor++)
         lay_out(&m, factor, pass_operand(p, v, factor));
     ir_nullary(k, IR_WARP_BARRIER, 0);
-    // Unrolled for RDNA, all its loads go first, and hundreds of registers spill.
-    ir_value loop = sum_rows(&m, p->options->features & HAS_WMMA);
+    ir_value loop = sum_rows(&m);
     for (int lane = 0; lane < WF_FRAGMENT_LANES; lane++) {
-        ir_value partial = add_lanes(k, ir_result(k, loop, lane % m.length), 0, LANES);
+        ir_value partial = ir_result(k, loop, lane % m.length);
+        partial = m.frugal ? partial : add_lanes(k, partial, 0, LANES);
         totals[lane] =
             IR_OP(k, IR_ADD, ir_lane(k, pass_operand(p, v, 2), lane % m.length), partial);
     }

@@ -44,13 +44,16 @@ WF_API wf_value wf_fragment_fold_rows(wf_combine combine, wf_value fragment);
 WF_API wf_value wf_fragment_join_rows(wf_combine combine, wf_value pair);
 WF_API wf_value wf_fragment_spread_rows(wf_value pair);
 
-// A tile is a matrix in shared memory. It is cut into panels of columns, each 128 bytes wide and
-// swizzled, so that neither a row nor a column meets itself in the banks. The fields are private.
+// A tile is a matrix in shared memory. It is cut into panels of columns, each WF_PANEL_BYTES wide
+// and swizzled, so that neither a row nor a column meets itself in the banks. The fields are
+// private.
 typedef struct wf_tile {
     wf_value memory, first;
     int rows, columns; // as it is stored
     bool transposed;
 } wf_tile;
+
+enum { WF_PANEL_BYTES = 128 }; // the width of a panel
 
 // Declares `count` tiles, and returns the first. Rows and columns are multiples of 16.
 WF_API wf_tile wf_shared_tiles(wf_kernel *k, const char *name, wf_type scalar, int count, int rows,

@@ -129,7 +129,7 @@ wf_status cuda_map_tensor(gpu_tensor_map *map, const ir_argument *buffer, ir_slo
     int rank = slot.type;
     int64_t size = (int64_t)wf_type_size(slot.source);
     uint64_t extents[WF_MAX_RANK], strides[WF_MAX_RANK] = {0};
-    unsigned box[WF_MAX_RANK] = {(unsigned)(IR_PANEL_BYTES / size), slot.axis + 1U},
+    unsigned box[WF_MAX_RANK] = {(unsigned)(WF_PANEL_BYTES / size), slot.axis + 1U},
              steps[WF_MAX_RANK];
     bool fits = buffer->address % 16 == 0;
     for (int i = 0, axis = rank - 1; i < rank; i++, axis--) {

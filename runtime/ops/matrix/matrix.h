@@ -7,25 +7,16 @@
 
 #include <weft/warpgroup.h>
 
-enum { MATRIX_RANK = 4, MATRIX_ROWS = 2, MATRIX_COLUMNS = 3, PANEL_BYTES = 128 };
+enum { MATRIX_RANK = 4, MATRIX_ROWS = 2, MATRIX_COLUMNS = 3 };
 
 // Planning
 
 static inline int matrix_panel(wf_type type) {
-    return PANEL_BYTES / (int)wf_type_size(type);
+    return WF_PANEL_BYTES / (int)wf_type_size(type);
 }
 
 static inline bool matrix_is_half(wf_type type) {
     return type == WF_F16 || type == WF_BF16;
-}
-
-static inline bool matrix_is_amd(const wf_device_info *device) {
-    return device->target[0] == 'g';
-}
-
-// RDNA wants each factor whole in every half of a warp, which takes more registers.
-static inline bool matrix_lacks_registers(const wf_device_info *device) {
-    return matrix_is_amd(device) && device->warp_size == 32;
 }
 
 // The same tensor with its strides spelled out.
@@ -79,7 +70,7 @@ typedef struct matrix_outlet {
 } matrix_outlet;
 
 // Of each worker.
-enum { OUTLET_PANELS = 2, OUTLET_BYTES = OUTLET_PANELS * PANEL_BYTES * WF_WARPGROUP_ROWS };
+enum { OUTLET_PANELS = 2, OUTLET_BYTES = OUTLET_PANELS * WF_PANEL_BYTES * WF_WARPGROUP_ROWS };
 
 matrix_outlet matrix_open_outlet(wf_value buffer, int workers, bool bulk);
 // Stores a row of fragments, the first of which has the place `at`, counted in fragments.

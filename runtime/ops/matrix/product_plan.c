@@ -69,14 +69,14 @@ static double cycles_of(const product_plan *plan, sizes s, int cores) {
 // Rows that start inside a line of the cache are slower, and most of all inside a sector. Where
 // many tiles fetch them, an aligned copy pays.
 static void plan_copy(product_plan *plan, sizes *s, int side, const wf_tensor *factor, int cores) {
-    bool skewed = matrix_suits_bulk(factor) && !matrix_is_aligned(factor, PANEL_BYTES);
+    bool skewed = matrix_suits_bulk(factor) && !matrix_is_aligned(factor, WF_PANEL_BYTES);
     int rate = !skewed ? BYTES_PER_CYCLE : matrix_is_aligned(factor, OPS_SECTOR_BYTES) ? 32 : 25;
     double fetches = (double)s->extents[!side] / (side ? 128 : 256);
     double gain = fetches * (1.0 / rate - 1.0 / (double)BYTES_PER_CYCLE) -
                   2.0 / (double)MEMORY_BYTES_PER_CYCLE;
     bool copies =
-        gain * (double)matrix_repack_bytes(factor, PANEL_BYTES) / cores > (double)LAUNCH_CYCLES;
-    plan->alignment[side] = copies ? PANEL_BYTES : OPS_WIDE_BYTES;
+        gain * (double)matrix_repack_bytes(factor, WF_PANEL_BYTES) / cores > (double)LAUNCH_CYCLES;
+    plan->alignment[side] = copies ? WF_PANEL_BYTES : OPS_WIDE_BYTES;
     s->byte_cycles[side] = 1.0 / (copies ? BYTES_PER_CYCLE : rate);
 }
 
@@ -128,7 +128,7 @@ static bool take_shape(product_plan *plan, const wf_device_info *device, sizes s
 // With few rows, all that counts is to keep the loads of b in flight.
 static void plan_warps(product_plan *plan, const wf_device_info *device, sizes s) {
     static const warp_shape large = {{128, 128}, {2, 2}, 1, 3}, usual = {{64, 64}, {2, 2}, 1, 2},
-                            lean = {{64, 64}, {4, 2}, 1, 2}, least = {{32, 32}, {2, 2}, 1, 2};
+                            least = {{32, 32}, {2, 2}, 1, 2};
     int rows = (int)ops_round_up(s.extents[0], WF_FRAGMENT);
     warp_shape few = {{rows, 64}, {1, 4}, 2, 4};
     warp_shape host = {{rows == WF_FRAGMENT ? rows : 32, 32}, {1, 1}, 1, 2};
@@ -140,12 +140,9 @@ static void plan_warps(product_plan *plan, const wf_device_info *device, sizes s
     else if (rows <= PRODUCT_FEW_ROWS)
         while (!take_shape(plan, device, s, few))
             --*(few.stages > 2 ? &few.stages : &few.panels);
-    else if (matrix_is_amd(device) && key->types[PRODUCT_A] == WF_F64)
-        take_shape(plan, device, s, least);
-    else if (matrix_lacks_registers(device))
-        take_shape(plan, device, s, lean);
     else if (!has_cores || !take_shape(plan, device, s, large) || plan->jobs < device->cores)
-        take_shape(plan, device, s, usual);
+        if (!take_shape(plan, device, s, usual))
+            take_shape(plan, device, s, least);
     count_jobs(plan, s, 3 * device->cores / 2 / plan->jobs);
 }
 
@@ -216,13 +213,14 @@ wf_status product_run(wf_stream *stream, wf_tensor *operands, const wf_matmul *h
         plan.key.transposed[side] =
             factor->strides[MATRIX_ROWS] == 1 && factor->strides[MATRIX_COLUMNS] != 1;
         *factor = plan.key.transposed[side] ? matrix_transposed(factor) : *factor;
-        plan_copy(&plan, &s, side, factor, device->cores);
     }
     plan.by_warpgroups =
         device->has_warpgroups && matrix_is_half(type) &&
         (s.extents[0] > PRODUCT_FEW_ROWS || matrix_suits_bulk(&operands[PRODUCT_B])) &&
         s.depth > 0 &&
         ops_max(ops_max(s.extents[0], s.extents[1]), ops_max(s.matrices, s.depth)) <= INT32_MAX / 2;
+    for (int side = 0; side < 2 && plan.by_warpgroups; side++)
+        plan_copy(&plan, &s, side, &operands[PRODUCT_A + side], device->cores);
     (plan.by_warpgroups ? plan_warpgroups : plan_warps)(&plan, device, s);
     size_t bytes = scratch_bytes(&plan, operands);
     if (!bytes)

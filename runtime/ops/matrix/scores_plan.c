@@ -17,6 +17,10 @@ static int64_t shared_bytes(const scores_key *key) {
     return (int64_t)(wf_tile_bytes(type, key->queries, key->size) + SCORES_STAGES * stage);
 }
 
+static bool reads_options(const scores_key *key) {
+    return key->types[SCORES_BIAS] || key->types[SCORES_MASK];
+}
+
 // The more workers, the better they hide each other's softmax, but the fewer jobs there are to
 // share out. Three have registers only for small heads.
 static int choose_workers(const wf_device_info *device, const int64_t *q, int most) {
@@ -35,22 +39,21 @@ static int choose_workers(const wf_device_info *device, const int64_t *q, int mo
 // Both return the blocks that a core holds.
 static int64_t plan_warpgroups(scores_key *key, const wf_device_info *device, const int64_t *q) {
     int size = (int)ops_max(key->size, key->slice);
-    bool reads_options = key->types[SCORES_BIAS] || key->types[SCORES_MASK];
-    int workers = choose_workers(device, q, size <= 96 && !reads_options ? 3 : 2);
+    int workers = choose_workers(device, q, size <= 96 && !reads_options(key) ? 3 : 2);
     key->queries = workers * WF_WARPGROUP_ROWS;
-    key->holds_queries = workers < 3 && size <= 128 && !reads_options;
-    key->keys = size > 128 || reads_options ? 64 : workers == 3 && size > 64 ? 96 : 128;
+    key->holds_queries = workers < 3 && size <= 128 && !reads_options(key);
+    key->keys = size > 128 || reads_options(key) ? 64 : workers == 3 && size > 64 ? 96 : 128;
     return 1;
 }
 
 static int64_t plan_warps(scores_key *key, const wf_device_info *device, const int64_t *q) {
     wf_type type = key->types[SCORES_Q];
-    key->unrolled = device->is_gpu && matrix_is_half(type);
-    bool lean = matrix_lacks_registers(device);
-    int64_t slices = ops_divide_up(key->slice, lean ? WIDEST_SLICE / 2 : WIDEST_SLICE);
+    bool has_cores = device->is_gpu && matrix_is_half(type);
+    key->unrolled = has_cores && !reads_options(key); // whose loads need the registers
+    int64_t slices = ops_divide_up(key->slice, WIDEST_SLICE);
     key->slice = (int)ops_round_up(ops_divide_up(key->slice, slices), WF_FRAGMENT);
     key->queries = device->is_gpu && q[MATRIX_ROWS] > WF_FRAGMENT ? 4 * WF_FRAGMENT : WF_FRAGMENT;
-    key->keys = !key->unrolled || lean ? WF_FRAGMENT : key->queries > WF_FRAGMENT ? 64 : 32;
+    key->keys = !has_cores ? WF_FRAGMENT : key->queries > WF_FRAGMENT ? 64 : 32;
     while (shared_bytes(key) > matrix_tile_room(device, type, key->queries / WF_FRAGMENT)) {
         int *halved = key->keys > WF_FRAGMENT      ? &key->keys
                       : key->queries > WF_FRAGMENT ? &key->queries
