@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 double microseconds_now(void) {
     struct timespec time;
@@ -30,12 +31,16 @@ double time_batch(wf_stream *stream, timed_call *run, const void *context, int c
     return (microseconds_now() - start) / count;
 }
 
-double time_calls(wf_stream *stream, timed_call *run, const void *context, double batch_time) {
+double time_calls(wf_stream *stream, timed_call *run, const void *context, double batch_time,
+                  bool rests) {
     enum { BATCHES = 5 };
     time_batch(stream, run, context, 1);
     double once = time_batch(stream, run, context, 1), times[BATCHES];
     int count = (int)fmax(1, fmin(100, batch_time / once)), batches = once < 100e3 ? BATCHES : 1;
-    for (int batch = 0; batch < batches; batch++)
+    for (int batch = 0; batch < batches; batch++) {
+        if (rests)
+            usleep(REST_TIME);
         times[batch] = time_batch(stream, run, context, count);
+    }
     return median(times, batches);
 }

@@ -22,7 +22,7 @@ double copy_rate(wf_stream *stream) {
     wf_tensor block = {.type = WF_U8, .rank = 1, .shape = {is_gpu ? 1 << 30 : 1 << 28}};
     call copy = {.inputs = {device_like(stream, &block)}, .output = device_like(stream, &block)};
     require(wf_memset(stream, copy.inputs[0].data, 1, tensor_bytes(&block)));
-    double microseconds = time_calls(stream, run_copy, &copy, USUAL_BATCH_TIME);
+    double microseconds = time_calls(stream, run_copy, &copy, USUAL_BATCH_TIME, false);
     wf_tensor_free(stream, &copy.inputs[0]);
     wf_tensor_free(stream, &copy.output);
     return 2 * (double)tensor_bytes(&block) / microseconds;
@@ -101,7 +101,8 @@ measurement measure(workbench *bench, const call *described) {
     if (host.op->run(stream, &device) == WF_OK &&
         wf_tensor_read(stream, &device.output, host.output.data) == WF_OK) {
         result.right = host.op->is_right(&host);
-        result.microseconds = time_calls(stream, run_op, &device, bench->batch_time);
+        result.microseconds = time_calls(stream, run_op, &device, bench->batch_time,
+                                         result.operations > 0 && wf_stream_handle(stream));
     } else {
         report("%s", wf_last_error());
         wf_wait(stream); // the uploads may still be reading the host's memory

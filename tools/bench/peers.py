@@ -260,8 +260,13 @@ OPS: dict[str, Callable[[Case], Work]] = {
 
 
 def microseconds(
-    function: Function, inputs: Sequence[Any], wait: Function = lambda _: torch.cuda.synchronize()
+    function: Function,
+    inputs: Sequence[Any],
+    rests: bool = False,
+    wait: Function = lambda _: torch.cuda.synchronize(),
 ) -> float:
+    """Work on tensor cores `rests` before each batch, to stay under the GPU's power limit."""
+
     def batch(count: int) -> float:
         start, out = time.perf_counter(), None
         for _ in range(count):
@@ -272,14 +277,18 @@ def microseconds(
     batch(1)
     once = batch(1)
     count = max(1, min(100, int(0.02 / once)))
-    return statistics.median(batch(count) for _ in range(5 if once < 0.1 else 1)) * 1e6
+    times = []
+    for _ in range(5 if once < 0.1 else 1):
+        time.sleep(0.08 if rests else 0)
+        times.append(batch(count))
+    return statistics.median(times) * 1e6
 
 
 # Each peer returns None for work that it has no fair way to do.
 
 
 def time_torch(_: Case, work: Work) -> float | None:
-    return microseconds(work.eager, work.inputs)
+    return microseconds(work.eager, work.inputs, work.operations > 0)
 
 
 def time_torch_compile(_: Case, work: Work) -> float | None:
@@ -302,20 +311,21 @@ def time_jax(case: Case, work: Work) -> float | None:
             arrays[0] = out
         return out
 
-    return microseconds(call, (), lambda out: out.block_until_ready())
+    return microseconds(call, (), work.operations > 0, lambda out: out.block_until_ready())
 
 
 def time_cupy(case: Case, work: Work) -> float | None:
     if not work.in_cupy or case.dtype == torch.bfloat16:
         return None
-    return microseconds(work.in_cupy, [cupy.from_dlpack(tensor) for tensor in work.inputs])
+    arrays = [cupy.from_dlpack(tensor) for tensor in work.inputs]
+    return microseconds(work.in_cupy, arrays, work.operations > 0)
 
 
 def time_cudnn(case: Case, work: Work) -> float | None:
     if case.op != "attention":
         return None
     with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
-        return microseconds(work.eager, work.inputs)
+        return microseconds(work.eager, work.inputs, work.operations > 0)
 
 
 PEERS = {

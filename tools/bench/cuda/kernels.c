@@ -241,13 +241,13 @@ static bool compete(wf_stream *stream, const trial *t, void *module) {
     require(gpu_check(&cuda, cuda.module_function(&c.twin, module, t->name), "find the twin"));
     draw(stream, &c);
     float *expected = run_once(stream, &c);
-    double times[3] = {time_calls(stream, launch, &c, USUAL_BATCH_TIME)};
+    double times[3] = {time_calls(stream, launch, &c, USUAL_BATCH_TIME, false)};
     bool right = true;
     for (int checked = 0; checked < 2; checked++) {
         c.kernel = build_kernel(&c, checked);
         float *result = run_once(stream, &c);
         right &= agrees(result, expected, t->lengths[0]);
-        times[1 + checked] = time_calls(stream, launch, &c, USUAL_BATCH_TIME);
+        times[1 + checked] = time_calls(stream, launch, &c, USUAL_BATCH_TIME, false);
         free(result);
         wf_kernel_free(c.kernel);
     }
