@@ -129,11 +129,23 @@ void saturate_conversions(const lowering *l, value function) {
     }
 }
 
+// PTX saturates by itself, and rounds as it is told. LLVM would spend seven more instructions.
+static value nvptx_float_to_word(lowering *l, const operation *o) {
+    bool rounded = ir_is(l->k, o->in->operands[0], IR_RINT);
+    value a = rounded ? operand_of(l, o->in->operands[0], 0) : o->operands[0];
+    char text[32];
+    snprintf(text, sizeof text, "cvt.r%ci.%c32.f32 $0, $1;", rounded ? 'n' : 'z',
+             o->in->type == WF_I32 ? 's' : 'u');
+    return call_assembly(l, text, "=r,f", false, int_type(l, 32), &a, 1);
+}
+
 static value lower_cast(lowering *l, const operation *o) {
     LLVMBuilderRef b = l->builder;
     wf_type to = o->in->type;
     LLVMTypeRef type = type_for(l, to);
     value a = o->operands[0], zero = LLVMConstNull(LLVMTypeOf(a));
+    if (l->target->family == NVPTX_FAMILY && o->from == WF_F32 && (to == WF_I32 || to == WF_U32))
+        return nvptx_float_to_word(l, o);
     if (wf_type_scalar(to) == WF_BOOL)
         return o->class == FLOAT ? LLVMBuildFCmp(b, LLVMRealUNE, a, zero, "")
                                  : LLVMBuildICmp(b, LLVMIntNE, a, zero, "");
