@@ -163,11 +163,15 @@ static value lower_cast(lowering *l, const operation *o) {
     return LLVMBuildFPCast(b, a, type, "");
 }
 
+// For exponentials, and for a minimum that keeps a NaN.
+static bool has_hardware_for(const lowering *l, wf_type type) {
+    return l->target->family != HOST_FAMILY && wf_type_scalar(type) != WF_F64;
+}
+
 static value lower_math(lowering *l, const operation *o) {
     value result = o->operands[0];
-    if (l->target->family == HOST_FAMILY && wf_type_scalar(o->from) == WF_F32 &&
-        (o->in->op == IR_EXP || o->in->op == IR_EXP2))
-        return host_exponential(l, o->in, result);
+    if ((o->in->op == IR_EXP || o->in->op == IR_EXP2) && !has_hardware_for(l, o->from))
+        return series_exponential(l, o->in, result);
     for (int lane = 0; lane < wf_type_lanes(o->in->type); lane++) {
         value x[] = {lane_at(l, o->operands[0], lane),
                      lane_at(l, o->operands[o->in->count - 1], lane)};
@@ -202,10 +206,10 @@ static value lower_from_tables(lowering *l, operation *o) {
                           o->in->count + asks);
 }
 
-// x86's own minimum is slow, and with AVX-512 can lose a signalling NaN. Equal operands can differ
-// only as zeros of unlike signs, and then their bits give the right one.
+// LLVM's own minimum is slow without that, and with AVX-512 can lose a signalling NaN. Equal
+// operands can differ only as zeros of unlike signs, and then their bits give the right one.
 static value lower_extreme(lowering *l, operation *o) {
-    if (o->class != FLOAT || l->target->family != HOST_FAMILY)
+    if (o->class != FLOAT || has_hardware_for(l, o->from))
         return lower_from_tables(l, o);
     value a = o->operands[0], b = o->operands[1];
     bool least = o->in->op == IR_MIN;

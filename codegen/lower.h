@@ -92,8 +92,8 @@ void saturate_conversions(const lowering *l, value function);
 // math.c
 bool may_approximate(const lowering *l, const ir_instruction *in);
 value call_math(lowering *l, const ir_instruction *in, value *x);
-// exp or exp2 of an f32, or of a vector of them.
-value host_exponential(lowering *l, const ir_instruction *in, value x);
+// exp or exp2 of an f32 or an f64, or of a vector of them.
+value series_exponential(lowering *l, const ir_instruction *in, value x);
 
 // amdgpu_matrices.c
 value lower_amdgpu_matrix(lowering *l, ir_value v);

@@ -1,4 +1,4 @@
-// The math functions. All but the host's exponential take a lane at a time.
+// The math functions. All but the series exponential take a lane at a time.
 #include "codegen/lower.h"
 
 #include <math.h>
@@ -46,37 +46,50 @@ static value multiply_add(lowering *l, value a, value b, value c) {
     return call_intrinsic(l, "llvm.fmuladd", LLVMTypeOf(a), ARGUMENTS(a, b, c));
 }
 
-static value power_of_two(const lowering *l, value exponent, LLVMTypeRef type) {
+typedef struct float_format {
+    int bias, fraction_bits;
+    int top_bits;  // of ln 2, whose product with any exponent is exact
+    int last_term; // of the series
+} float_format;
+
+static value power_of_two(const lowering *l, value exponent, LLVMTypeRef type, float_format f) {
     LLVMTypeRef word = LLVMTypeOf(exponent);
-    value biased = LLVMBuildAdd(l->builder, exponent, constant_bits(l, word, 127), "");
-    return bit_cast(l, LLVMBuildShl(l->builder, biased, constant_bits(l, word, 23), ""), type);
+    value biased = LLVMBuildAdd(l->builder, exponent, constant_bits(l, word, (uint64_t)f.bias), "");
+    return bit_cast(
+        l, LLVMBuildShl(l->builder, biased, constant_bits(l, word, (uint64_t)f.fraction_bits), ""),
+        type);
 }
 
-// A call of libm would keep a loop from the vector unit. This takes a whole power of two off, and
-// sums Taylor's series for the rest. The power comes back as two factors, so that a subnormal
-// result is rounded once; at the limits they are 0 and 2^127.
-value host_exponential(lowering *l, const ir_instruction *in, value x) {
+// A call of libm would keep a loop from the vector unit, and libclc's f64 form divides. This takes
+// a whole power of two off, and sums Taylor's series for the rest. The power comes back as two
+// factors, so that a subnormal result is rounded once; at the limits they are 0 and the greatest.
+value series_exponential(lowering *l, const ir_instruction *in, value x) {
     LLVMBuilderRef b = l->builder;
-    LLVMTypeRef type = LLVMTypeOf(x), word = type_like(int_type(l, 32), type);
-    double unit = in->op == IR_EXP ? M_LN2 : 1, unit_top = round(unit * 512) / 512;
-    value low = float_of(l, in->type, -254 * unit), high = float_of(l, in->type, 254 * unit);
+    int bits = ir_scalar(in->type)->bits;
+    float_format f = bits == 32 ? (float_format){127, 23, 9, 7} : (float_format){1023, 52, 32, 13};
+    LLVMTypeRef type = LLVMTypeOf(x), word = type_like(int_type(l, (size_t)bits), type);
+    double unit = in->op == IR_EXP ? M_LN2 : 1,
+           unit_top = ldexp(round(ldexp(unit, f.top_bits)), -f.top_bits);
+    value low = float_of(l, in->type, -2 * f.bias * unit),
+          high = float_of(l, in->type, 2 * f.bias * unit);
     x = choose(l, LLVMBuildFCmp(b, LLVMRealOLT, x, low, ""), low, x);
     x = choose(l, LLVMBuildFCmp(b, LLVMRealOGT, x, high, ""), high, x);
 
-    value rounder = float_of(l, in->type, 0x1.8p23);
+    value rounder = float_of(l, in->type, ldexp(1.5, f.fraction_bits));
     value rounded = multiply_add(l, x, float_of(l, in->type, 1 / unit), rounder);
     value whole = LLVMBuildFSub(b, rounded, rounder, "");
     value rest = multiply_add(l, whole, float_of(l, in->type, -unit_top), x); // exact
-    rest = in->op == IR_EXP ? multiply_add(l, whole, float_of(l, in->type, unit_top - unit), rest)
-                            : LLVMBuildFMul(b, rest, float_of(l, in->type, M_LN2), "");
-    value sum = float_of(l, in->type, 1 / tgamma(8));
-    for (int term = 6; term >= 0; term--)
+    rest = in->op == IR_EXP
+               ? multiply_add(l, whole, float_of(l, in->type, (double)(unit_top - M_LN2l)), rest)
+               : LLVMBuildFMul(b, rest, float_of(l, in->type, M_LN2), "");
+    value sum = float_of(l, in->type, 1 / tgamma(f.last_term + 1));
+    for (int term = f.last_term - 1; term >= 0; term--)
         sum = multiply_add(l, sum, rest, float_of(l, in->type, 1 / tgamma(term + 1)));
 
     value power = LLVMBuildSub(b, bit_cast(l, rounded, word), bit_cast(l, rounder, word), "");
     value half = LLVMBuildAShr(b, power, constant_bits(l, word, 1), "");
-    sum = LLVMBuildFMul(b, sum, power_of_two(l, half, type), "");
-    return LLVMBuildFMul(b, sum, power_of_two(l, LLVMBuildSub(b, power, half, ""), type), "");
+    sum = LLVMBuildFMul(b, sum, power_of_two(l, half, type, f), "");
+    return LLVMBuildFMul(b, sum, power_of_two(l, LLVMBuildSub(b, power, half, ""), type, f), "");
 }
 
 static value polynomial(lowering *l, const float coefficients[7], value x) {
