@@ -49,20 +49,26 @@ static wf_value load_input(const engine *e, wf_value position, int lanes, source
 }
 
 // This member's turns from the team's step `first` on. Those past the end read a step that exists.
-static void read_steps(const engine *e, norm_items *items, wf_value first, int count, source from) {
-    const norm_key *key = e->key;
+static void place_steps(const engine *e, norm_items *items, wf_value first, int count) {
     items->count = count;
-    wf_value slot = wf_add(wf_mul(wf_sub(first, key->team * key->held), key->threads / key->team),
-                           wf_thread_id(e->k));
     for (int turn = 0; turn < count; turn++) {
         norm_item *item = &items->at[turn];
-        wf_value step = wf_add(wf_add(first, e->member), turn * key->team);
+        wf_value step = wf_add(wf_add(first, e->member), turn * e->key->team);
         item->valid = wf_lt(step, e->end);
         item->position =
-            wf_add(wf_mul(wf_select(item->valid, step, 0), norm_step_length(key)), e->head);
-        item->value = from == READ_STASH ? wf_load(e->stash, wf_add(slot, turn * key->threads))
-                                         : load_input(e, item->position, key->lanes, from);
+            wf_add(wf_mul(wf_select(item->valid, step, 0), norm_step_length(e->key)), e->head);
     }
+}
+
+static void read_steps(const engine *e, norm_items *items, wf_value first, int count, source from) {
+    const norm_key *key = e->key;
+    place_steps(e, items, first, count);
+    wf_value slot = wf_add(wf_mul(wf_sub(first, key->team * key->held), key->threads / key->team),
+                           wf_thread_id(e->k));
+    for (int turn = 0; turn < count; turn++)
+        items->at[turn].value = from == READ_STASH
+                                    ? wf_load(e->stash, wf_add(slot, turn * key->threads))
+                                    : load_input(e, items->at[turn].position, key->lanes, from);
     for (int turn = 0; from == READ_STASHING && turn < count; turn++)
         wf_store(e->stash, wf_add(slot, turn * key->threads), items->at[turn].value);
 }
@@ -120,7 +126,7 @@ static void settle(engine *e, norm_summary row) {
 static void run_held(engine *e) {
     norm_items items;
     read_held(e, &items, READ_LAST);
-    settle(e, norm_summarize(e->key, &items, &e->length));
+    settle(e, norm_summarize_row(e->key, &items, e->length, NULL));
     write_items(e, &items);
 }
 
@@ -142,7 +148,7 @@ static void run_tiled(engine *e) {
     wf_barrier(e->k);
     read_held(e, &items, READ_LAST);
     wf_barrier(e->k);
-    settle(e, norm_summarize(key, &items, &e->length));
+    settle(e, norm_summarize_row(key, &items, e->length, NULL));
     write_items(e, &items);
     wf_barrier(e->k);
     norm_move_tile(key, &out, false);
@@ -158,41 +164,66 @@ static void absorb(const engine *e, wf_var state, norm_summary more) {
     wf_set(state, norm_pack(norm_merge(e->key, norm_unpack(wf_get(state)), more)));
 }
 
-static void absorb_steps(const engine *e, wf_var state, wf_value start, wf_value end, source from) {
+static void read_into(const engine *e, const wf_var *values, wf_value first, source from) {
+    norm_items items;
+    read_steps(e, &items, first, NORM_BATCH, from);
+    for (int turn = 0; turn < NORM_BATCH; turn++)
+        wf_set(values[turn], items.at[turn].value);
+}
+
+// A batch of the steps after those that are held. The first batches wait in the stash, if there is
+// one; one loop serves them and the rest, since its arithmetic is most of the kernel's length.
+static void read_batch(const engine *e, norm_items *items, wf_value first, bool again) {
+    int count = norm_batch(e->key);
+    source from = again ? READ_LAST : READ_TWICE;
+    if (e->key->strategy != NORM_LOOPED || norm_works_alone(e->key)) {
+        read_steps(e, items, first, count, from);
+        return;
+    }
+    wf_var values[NORM_BATCH];
+    for (int turn = 0; turn < count; turn++)
+        values[turn] = wf_var_of(wf_zero(e->k, wf_type_of(e->stash)));
+    wf_value stashes = wf_lt(first, wf_add(after_held(e), e->stashed));
+    WF_IF(e->k, stashes)
+        read_into(e, values, first, again ? READ_STASH : READ_STASHING);
+    else
+        read_into(e, values, first, from);
+    place_steps(e, items, first, count);
+    for (int turn = 0; turn < count; turn++)
+        items->at[turn].value = wf_get(values[turn]);
+}
+
+static void absorb_steps(const engine *e, wf_var state) {
     wf_unroll(e->k, 1);
-    WF_FOR(e->k, first, start, end, e->key->team * norm_batch(e->key)) {
+    WF_FOR(e->k, first, after_held(e), e->end, e->key->team * norm_batch(e->key)) {
         norm_items items;
-        read_steps(e, &items, first, norm_batch(e->key), from);
-        absorb(e, state, norm_summarize(e->key, &items, NULL));
+        read_batch(e, &items, first, false);
+        absorb(e, state, norm_summarize(e->key, &items));
     }
 }
 
 // Backwards, because what was read last is the likeliest to be still in the cache.
-static void write_steps(const engine *e, wf_value start, wf_value end, source from) {
+static void write_steps(const engine *e) {
     int batch = e->key->team * norm_batch(e->key);
-    wf_value last = wf_add(start, wf_and(wf_sub(wf_sub(end, start), 1), -batch));
+    wf_value steps = wf_sub(e->end, after_held(e));
+    wf_value last = wf_add(after_held(e), wf_and(wf_sub(steps, 1), -batch));
     wf_unroll(e->k, 1);
-    WF_FOR(e->k, done, 0, wf_sub(end, start), batch) {
+    WF_FOR(e->k, done, 0, steps, batch) {
         norm_items items;
-        read_steps(e, &items, wf_sub(last, done), norm_batch(e->key), from);
+        read_batch(e, &items, wf_sub(last, done), true);
         write_items(e, &items);
     }
 }
 
 static void run_looped(engine *e) {
-    wf_value stash_end = wf_add(after_held(e), e->stashed);
     wf_var state = wf_var_of(norm_pack(norm_empty(e->k, e->key)));
+    absorb_steps(e, state);
+    norm_summary others = norm_unpack(wf_get(state));
     norm_items held;
-    if (!norm_works_alone(e->key))
-        absorb_steps(e, state, after_held(e), stash_end, READ_STASHING);
-    absorb_steps(e, state, stash_end, e->end, READ_TWICE);
     read_held(e, &held, READ_LAST);
-    absorb(e, state, norm_summarize(e->key, &held, NULL));
-    settle(e, norm_merge_team(e->key, norm_unpack(wf_get(state)), e->length));
+    settle(e, norm_summarize_row(e->key, &held, e->length, &others));
     write_items(e, &held);
-    write_steps(e, stash_end, e->end, READ_LAST);
-    if (!norm_works_alone(e->key))
-        write_steps(e, after_held(e), stash_end, READ_STASH);
+    write_steps(e);
 }
 
 static wf_value partial_index(const engine *e, wf_value part) {
@@ -202,8 +233,8 @@ static wf_value partial_index(const engine *e, wf_value part) {
 static void summarize_part(engine *e) {
     norm_items held;
     read_held(e, &held, READ_TWICE);
-    wf_var state = wf_var_of(norm_pack(norm_summarize(e->key, &held, NULL)));
-    absorb_steps(e, state, after_held(e), e->end, READ_TWICE);
+    wf_var state = wf_var_of(norm_pack(norm_summarize(e->key, &held)));
+    absorb_steps(e, state);
 
     wf_value steps = wf_max(wf_sub(e->end, e->start), 0);
     wf_value edges =
@@ -221,7 +252,7 @@ static void write_part(engine *e) {
     WF_FOR(e->k, part, e->member, wf_block_count_on(e->k, 1), e->key->team)
         absorb(e, state, norm_unpack(wf_load(e->partials, partial_index(e, part))));
     settle(e, norm_merge_team(e->key, norm_unpack(wf_get(state)), e->length));
-    write_steps(e, after_held(e), e->end, READ_LAST);
+    write_steps(e);
     norm_items held;
     read_held(e, &held, READ_LAST);
     write_items(e, &held);

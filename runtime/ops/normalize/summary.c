@@ -122,12 +122,15 @@ static norm_summary add_team_sums(const norm_key *key, norm_summary summary) {
     return summary;
 }
 
-norm_summary norm_summarize(const norm_key *key, const norm_items *items, const wf_value *length) {
+static norm_summary summarize(const norm_key *key, const norm_items *items, const wf_value *length,
+                              const norm_summary *others) {
     wf_kernel *k = wf_kernel_of(items->at[0].value);
     wf_value values[NORM_MAX_ITEMS] = {0};
     for (int i = 0; i < items->count; i++)
         values[i] = widened(key, &items->at[i]);
     wf_value pool = fold(key, pooling(key), values, items->count);
+    if (others)
+        pool = pooling(key)(pool, pool_of(key, others));
 
     norm_summary summary = norm_empty(k, key);
     summary.count = as_count(key, length ? *length : count_elements(k, key, items));
@@ -136,8 +139,20 @@ norm_summary norm_summarize(const norm_key *key, const norm_items *items, const 
         for (int i = 0; i < items->count; i++)
             values[i] = key->formula->term(norm_deviation(key, &items->at[i], summary.center), sum);
         summary.sums[sum] = fold(key, WF_SUM, values, items->count);
+        if (others)
+            summary.sums[sum] =
+                wf_add(summary.sums[sum], recenter(key, *others, summary.center).sums[sum]);
     }
-    return length ? add_team_sums(key, summary) : summary;
+    return summary;
+}
+
+norm_summary norm_summarize(const norm_key *key, const norm_items *items) {
+    return summarize(key, items, NULL, NULL);
+}
+
+norm_summary norm_summarize_row(const norm_key *key, const norm_items *items, wf_value length,
+                                const norm_summary *others) {
+    return add_team_sums(key, summarize(key, items, &length, others));
 }
 
 // Summaries

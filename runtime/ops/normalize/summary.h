@@ -18,8 +18,12 @@ typedef struct norm_items {
     norm_item at[NORM_MAX_ITEMS];
 } norm_items;
 
-// Of the calling thread's items; or, given the length of their row, of its whole team's.
-norm_summary norm_summarize(const norm_key *key, const norm_items *items, const wf_value *length);
+// Of the calling thread's items.
+norm_summary norm_summarize(const norm_key *key, const norm_items *items);
+// Of its whole team's, and of what each member has in `others` unless that is NULL. The items'
+// terms are taken from the row's own center, so their results can use them again.
+norm_summary norm_summarize_row(const norm_key *key, const norm_items *items, wf_value length,
+                                const norm_summary *others);
 wf_value norm_deviation(const norm_key *key, const norm_item *item, wf_value center);
 
 norm_summary norm_empty(wf_kernel *k, const norm_key *key);

@@ -36,9 +36,10 @@ typedef struct sequence {
     wf_value (*read)(const engine *e, const struct sequence *row, wf_value step);
     wf_value (*absorb)(const engine *e, const struct sequence *row, wf_value states, wf_value item,
                        wf_value step);
-    int states, batch;
-    bool in_batches; // each batch is folded by itself first, which rounds less
-    wf_value head;   // elements before the first step
+    int states;
+    int batch, small_batch; // the first may be 0
+    bool in_batches;        // each batch is folded by itself first, which rounds less
+    wf_value head;          // elements before the first step
 } sequence;
 
 static wf_value read_input(const engine *e, const sequence *row, wf_value step) {
@@ -104,8 +105,8 @@ static wf_value fold(const engine *e, const sequence *row, wf_value start, wf_va
     wf_var states = wf_var_of(empty_states(e, row->states));
     wf_var step = wf_var_of(wf_select(e->live, wf_add(start, e->member), end));
     // Whole batches, then smaller ones, so that a short reduction wastes little.
-    int sizes[] = {row->batch, row->batch > 4 ? 4 : 2};
-    for (int turn = 0; turn < 2; turn++) {
+    int sizes[] = {row->batch, row->small_batch};
+    for (int turn = !row->batch; turn < 2; turn++) {
         wf_value limit = wf_sub(end, wf_mul(e->team, turn ? 0 : row->batch - 1));
         wf_unroll(k, 1);
         WF_FOR(k, first, wf_get(step), limit, wf_mul(e->team, sizes[turn])) {
@@ -181,10 +182,20 @@ static wf_value fold_in_lanes(const engine *e, wf_value start, wf_value end) {
     return wf_load(states, first);
 }
 
+// The steps of reducers such as variance are long, and each one written out delays the first call.
+static bool has_long_steps(const engine *e) {
+    return e->key->is_gpu && e->reducer->flags & WF_IN_FLOATS && wf_field_count(e->empty);
+}
+
+static int small_batch(const engine *e) {
+    return (e->key->batch > 4 ? 4 : 2) / (has_long_steps(e) ? 2 : 1);
+}
+
 wf_value fold_part(const engine *e) {
     const reduce_key *key = e->key;
     bool across = key->strategy == ACROSS;
-    sequence row = {read_input, absorb_input, states_of(key), key->batch, !across, wf_int(0)};
+    sequence row = {read_input,     absorb_input, states_of(key), key->batch,
+                    small_batch(e), !across,      wf_int(0)};
     wf_value steps = e->steps;
     if (key->strategy == RAGGED) {
         if (key->is_gpu)
@@ -205,7 +216,9 @@ wf_value fold_part(const engine *e) {
 
 wf_value fold_partials(const engine *e) {
     int states = states_of(e->key);
-    sequence row = {
-        .read = read_part, .absorb = absorb_part, .states = states, .batch = states > 4 ? 2 : 4};
+    sequence row = {.read = read_part,
+                    .absorb = absorb_part,
+                    .states = states,
+                    .small_batch = (states > 4 ? 2 : 4) / (has_long_steps(e) ? 2 : 1)};
     return fold(e, &row, wf_zero(e->k, WF_INDEX), wf_block_count_on(e->k, 1));
 }

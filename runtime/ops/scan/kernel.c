@@ -153,20 +153,40 @@ static wf_value vector_at(const scanner *s, wf_value row) {
 static void load_piece(const scanner *s, piece *p) {
     wf_value whole = s->key->along ? wf_and(s->rows, -s->key->depth) : s->end;
     wf_value last = wf_sub(wf_min(s->end, whole), 1);
-    for (int i = 0; i < vector_count(s); i++)
-        p->vectors[i] =
-            wf_load(ops_vectors(s->x, lanes_of(s)), vector_at(s, wf_min(wf_add(p->row, i), last)));
+    wf_value at = vector_at(s, wf_min(p->row, last));
+    for (int i = 0; i < vector_count(s); i++) {
+        p->vectors[i] = wf_load(ops_vectors(s->x, lanes_of(s)), at);
+        at = wf_select(wf_lt(i, wf_sub(last, p->row)), wf_add(at, s->columns), at);
+    }
+}
+
+// A row of the vector that starts at `first`. They go backwards and by an xor, since LLVM would
+// spend most of the compile on rows that rise with two loops.
+static wf_value row_in_turn(const scanner *s, wf_value first, wf_value turn) {
+    return wf_xor(wf_add(first, s->key->depth - 1), turn);
 }
 
 // A single column may end in the middle of a vector.
 static void load_ragged_end(const scanner *s, piece *p) {
     wf_var mended = wf_var_of(p->vectors[0]);
-    WF_IF(s->k, wf_gt(wf_add(p->row, s->key->depth), s->rows)) {
+    WF_IF(s->k, wf_eq(p->row, wf_and(s->rows, -s->key->depth))) {
         wf_unroll(s->k, 1);
-        WF_FOR(s->k, at, p->row, s->rows, 1)
-            wf_set(mended, wf_insert(wf_get(mended), wf_sub(at, p->row), wf_load(s->x, at)));
+        WF_FOR(s->k, turn, 0, s->key->depth, 1) {
+            wf_value row = row_in_turn(s, p->row, turn);
+            wf_set(mended, wf_insert(wf_get(mended), wf_sub(row, p->row),
+                                     wf_load(s->x, wf_min(row, wf_sub(s->rows, 1)))));
+        }
     }
     p->vectors[0] = wf_get(mended);
+}
+
+static void store_ragged(const scanner *s, wf_value vector, wf_value first) {
+    wf_unroll(s->k, 1);
+    WF_FOR(s->k, turn, 0, s->key->depth, 1) {
+        wf_value row = row_in_turn(s, first, turn);
+        WF_IF(s->k, wf_and(wf_ge(row, s->low), wf_lt(row, s->end)))
+            wf_store(s->out, row, wf_extract(vector, wf_sub(row, first)));
+    }
 }
 
 static void store_vector(const scanner *s, const wf_value *results, wf_value row) {
@@ -175,11 +195,9 @@ static void store_vector(const scanner *s, const wf_value *results, wf_value row
     wf_value fits = s->key->along ? wf_ge(row, s->low) : s->is_used;
     WF_IF(s->k, wf_and(fits, wf_le(after, s->end)))
         wf_store(ops_vectors(s->out, lanes_of(s)), vector_at(s, row), vector);
-    else if (s->key->along) {
-        wf_unroll(s->k, 1);
-        WF_FOR(s->k, at, wf_max(row, s->low), wf_min(after, s->end), 1)
-            wf_store(s->out, at, wf_extract(vector, wf_sub(at, row)));
-    }
+    else if (s->key->along)
+        WF_IF(s->k, wf_lt(row, s->end))
+            store_ragged(s, vector, row);
 }
 
 // Tiles
@@ -381,9 +399,9 @@ wf_kernel *scan_build(const void *bytes) {
     running carry = running_from(&s, key->pass == SCAN_PARTS ? earlier_parts(&s) : no_states(&s));
     wf_unroll(k, 1);
     WF_FOR(k, tile, s.start, s.end, wf_mul(stretch_rows(&s), key->team)) {
-        // The min changes nothing, but LLVM would spend most of the compile on so many addresses
-        // that rise with the loop.
-        wf_value first = key->warp > 1 ? wf_min(tile, s.rows) : tile;
+        // The broadcast changes nothing, but LLVM would spend most of the compile on so many
+        // addresses that rise with the loop.
+        wf_value first = key->warp > 1 ? wf_warp_broadcast(tile) : tile;
         running_set(&s, &carry, scan_tile(&s, running_get(&s, &carry), first));
     }
     if (key->pass == SCAN_TOTALS)

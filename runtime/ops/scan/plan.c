@@ -53,8 +53,9 @@ static void choose_vectors(plan *p) {
 static void choose_turns(plan *p) {
     scan_key *key = &p->key;
     if (key->along) {
-        key->turns =
-            p->device->is_gpu ? (int)ops_max(FEWEST_TURNS_ALONG, ELEMENTS_ALONG / key->depth) : 1;
+        bool wide = ops_bytes(key->from, key->depth) >= OPS_WIDE_BYTES;
+        int turns = (int)ops_max(FEWEST_TURNS_ALONG, wide ? 0 : ELEMENTS_ALONG / key->depth);
+        key->turns = p->device->is_gpu ? turns : 1;
         return;
     }
     int loads = p->device->is_gpu ? ELEMENTS_ACROSS / key->breadth : CPU_ROWS;
