@@ -119,3 +119,18 @@ wf_value ops_divide(wf_value count, ops_divisor by, wf_value *remainder) {
         *remainder = wf_sub(count, wf_mul(quotient, by.value));
     return quotient;
 }
+
+wf_value ops_arrives_last(wf_value tickets, wf_value ticket, wf_value count) {
+    wf_kernel *k = wf_kernel_of(tickets);
+    wf_value last = wf_shared(k, "last", WF_BOOL, 1);
+    wf_barrier(k);
+    WF_IF(k, wf_eq(wf_thread_id(k), 0)) {
+        wf_value earlier = wf_atomic_add(wf_with(tickets, WF_ACQUIRE | WF_RELEASE), ticket, 1);
+        wf_value is_last = wf_eq(wf_cast(earlier, WF_INDEX), wf_sub(count, 1));
+        wf_store(last, 0, is_last);
+        WF_IF(k, is_last)
+            wf_atomic_store(tickets, ticket, 0);
+    }
+    wf_barrier(k);
+    return wf_load(last, 0);
+}

@@ -146,4 +146,8 @@ wf_value ops_divide(wf_value count, ops_divisor by, wf_value *remainder);
 // The element if `wanted`, else 0 with no access.
 wf_value ops_load_if(wf_value wanted, wf_value buffer, wf_value index);
 
+// Whether this block is the last of `count` to pass here with that ticket, and so sees what the
+// others have stored. No block waits, and the ticket is left at 0.
+wf_value ops_arrives_last(wf_value tickets, wf_value ticket, wf_value count);
+
 #endif

@@ -1,13 +1,9 @@
 // wf_op_gather, wf_op_gather_nd, and the strategies that select shares with them.
+#include "indexing.h"
 #include "mirrored.h"
 #include "runtime/ops/indexed/reads.h"
 
 #include <string.h>
-
-// x is [outer, extent, inner], indexed along its middle axis.
-typedef struct sizes {
-    int64_t outer, extent, count, inner;
-} sizes;
 
 typedef struct reading {
     wf_tensor x, indices, out;
@@ -68,12 +64,21 @@ START_TEST(lines_of_any_length_are_read) {
 }
 END_TEST
 
-// The planner takes the next three strategies only for sizes that are too slow to test.
+// The planner takes the next four strategies only for sizes that are too slow to test.
 START_TEST(tiles_copy_rows_of_odd_widths) {
     static const sizes cases[] = {{1, 90, 700, 3}, {3, 40, 70, 50}, {2, 5, 21, 255}};
     reading r = new_reading(cases[_i], WF_F16, false, 0);
     read_problem problem = selection_of(&r);
     assert_ok(read_by_tiles(&problem));
+    assert_read(&r);
+}
+END_TEST
+
+START_TEST(bundles_take_any_number_of_lines) {
+    static const sizes cases[] = {{3, 91, 700, 1}, {37, 40, 513, 1}, {9, 300, 70, 1}};
+    reading r = new_reading(cases[_i], (wf_type[]){WF_F32, WF_BF16, WF_F64}[_i], false, 0);
+    read_problem problem = selection_of(&r);
+    assert_ok(read_by_bundles(&problem));
     assert_read(&r);
 }
 END_TEST
@@ -101,6 +106,7 @@ static const struct {
     sizes sizes;
 } plans[] = {
     {"read_by_lines", {401, 7, 9, 1}},
+    {"read_by_bundles", {100, 70000, 900000, 1}},
     {"read_by_tiles", {1, 100000, 100000, 25}},
     {"unsort_tiles", {1, 20000000, 20000000, 3}},
     {"read_by_bands", {1, 50000, 100000, 512}},
@@ -109,14 +115,7 @@ static const struct {
 };
 
 START_TEST(sizes_reach_their_strategies) {
-    sizes s = plans[_i].sizes;
-    wf_tensor x = unbacked_tensor(0, WF_F32, WF_SHAPE(s.outer, s.extent, s.inner));
-    wf_tensor indices = unbacked_tensor(1, WF_I64, WF_SHAPE(s.count));
-    wf_tensor out = unbacked_tensor(2, WF_F32, WF_SHAPE(s.outer, s.count, s.inner));
-    kernel_names names;
-    wf_stream *rehearsal = rehearse(&names);
-    assert_ok(wf_op_select(rehearsal, &out, &x, 1, &indices));
-    wf_stream_free(rehearsal);
+    kernel_names names = kernels_of(plans[_i].sizes, WF_F32, NULL);
     ck_assert_str_eq(names.last, plans[_i].last_kernel);
 }
 END_TEST
@@ -229,6 +228,7 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, lines_of_any_length_are_read, 0, 2 * LENGTH(lines));
     tcase_add_loop_test(tests, tiles_copy_rows_of_odd_widths, 0, 3);
+    tcase_add_loop_test(tests, bundles_take_any_number_of_lines, 0, 3);
     tcase_add_loop_test(tests, buckets_keep_the_order_of_the_indices, 0, 3);
     tcase_add_loop_test(tests, bands_copy_each_row_once, 0, 3);
     tcase_add_loop_test(tests, sizes_reach_their_strategies, 0, LENGTH(plans));

@@ -71,11 +71,16 @@ static void check_scatter(const operands *o, const wf_update *how, double tolera
 // The first kernel that each case needs on an H100.
 static const struct {
     const char *kernel;
+    wf_type type;
     sizes sizes;
 } cases[] = {
-    {"update_by_bins", {2, 70, 600, 3}},
-    {"update_by_bins", {1, 256, 4500, 2}}, // in parts, if the kind of update has an identity
-    {"scatter_offsets", {2, 9000, 300, 2}},
+    {"update_by_bins", WF_F64, {2, 70, 600, 3}},
+    {"update_by_bins",
+     WF_F64,
+     {1, 256, 4500, 2}}, // in parts, if the kind of update has an identity
+    {"scatter_offsets", WF_F32, {2, 9000, 300, 2}},
+    {"update_by_tallies", WF_F32, {2, 70, 600, 3}},
+    {"deal_into_buckets", WF_F32, {1, 30000, 17000, 2}},
 };
 
 static const char *first_kernel(const operands *o) {
@@ -88,12 +93,13 @@ static const char *first_kernel(const operands *o) {
 
 START_TEST(each_strategy_adds_and_repeats_its_bits) {
     sizes s = cases[_i].sizes;
-    operands o = whole_operands(s, WF_F32, draw_indices(s));
+    wf_type type = cases[_i].type;
+    operands o = whole_operands(s, type, draw_indices(s));
     ck_assert_str_eq(first_kernel(&o), cases[_i].kernel);
-    o.values = real_tensor(WF_F32, WF_SHAPE(s.outer, s.count, s.inner));
+    o.values = real_tensor(type, WF_SHAPE(s.outer, s.count, s.inner));
     const double *first = NULL;
     for (int run = 0; run < repeat_count(); run++) {
-        o.x = device_tensor(WF_F32, WF_SHAPE(s.outer, s.extent, s.inner), NULL);
+        o.x = device_tensor(type, WF_SHAPE(s.outer, s.extent, s.inner), NULL);
         check_scatter(&o, &add, 1e-3, NULL);
         first = first ? first : numbers_of(&o.x);
         assert_numbers(&o.x, first, 0);
@@ -107,7 +113,7 @@ START_TEST(many_updates_get_big_bins) {
     if (on_interpreter() || device->shared_bytes < 2 * sizeof(float) * (size_t)s.extent)
         return;
     operands o = whole_operands(s, WF_F32, draw_indices(s));
-    check_scatter(&o, &add, 0, NULL);
+    check_scatter(&o, &(wf_update){.kind = WF_UPDATE_MINIMUM}, 0, NULL);
 }
 END_TEST
 
@@ -146,11 +152,11 @@ START_TEST(bad_indices_are_reported_and_land_in_no_other_line) {
     double *indices = draw_indices(s);
     const double bad[] = {0x1p32 + 1, (double)-s.extent - 1, (double)s.extent};
     for (int64_t i = 1; i < s.outer * s.count * s.inner; i += 5)
-        indices[i] = bad[_i];
-    operands o = whole_operands(s, WF_F32, indices);
+        indices[i] = bad[_i % 3];
+    operands o = whole_operands(s, cases[_i].type, indices);
     char failure[100];
-    snprintf(failure, sizeof failure, "scatter: index %.0f is out of range for extent %d", bad[_i],
-             (int)s.extent);
+    snprintf(failure, sizeof failure, "scatter: index %.0f is out of range for extent %d",
+             bad[_i % 3], (int)s.extent);
     check_scatter(&o, &add, 0, failure);
 }
 END_TEST
@@ -253,7 +259,8 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, each_strategy_adds_and_repeats_its_bits, 0, LENGTH(cases));
     tcase_add_test(tests, many_updates_get_big_bins);
     tcase_add_loop_test(tests, updates_of_every_kind_apply_in_order, 0, LENGTH(kinds));
-    tcase_add_loop_test(tests, bad_indices_are_reported_and_land_in_no_other_line, 0, 3);
+    tcase_add_loop_test(tests, bad_indices_are_reported_and_land_in_no_other_line, 0,
+                        LENGTH(cases));
     tcase_add_loop_test(tests, an_element_that_no_index_names_keeps_its_sign, 0, LENGTH(cases));
     tcase_add_test(tests, empty_axes_change_nothing);
     tcase_add_test(tests, indices_may_reach_only_a_corner_of_x);

@@ -28,7 +28,7 @@ typedef struct pace {
 static pace pace_of(const grouped_key *key) {
     size_t total = ops_bytes(indexed_accumulator(&key->update), key->lanes);
     if (key->of_carries)
-        return (pace){total > 32 ? RUNS_MOST_BATCH / 2 : RUNS_MOST_BATCH, 1};
+        return (pace){total > 16 ? RUNS_MOST_BATCH / 2 : RUNS_MOST_BATCH, 1};
     if (total <= 4)
         return (pace){4, 6};
     bool widens = total > ops_bytes(key->update.type, key->lanes);

@@ -141,7 +141,7 @@ static inline int indexed_lanes(const indexed_problem *problem) {
     return ops_power_dividing(problem->inner, (int)widest);
 }
 
-// An index for each element, which only the search and the bins can take.
+// An index for each element, which only the search, the tallies and the bins can take.
 static inline bool indexed_has_own_indices(const indexed_problem *problem) {
     return problem->indices->rank > 1;
 }
@@ -160,8 +160,9 @@ wf_status indexed_update_by_election(const indexed_problem *problem);
 bool indexed_suits_extremes(const indexed_problem *problem);
 wf_status indexed_update_extremes(const indexed_problem *problem);
 bool indexed_suits_sums(const indexed_problem *problem);
-bool indexed_suits_limbs(const indexed_problem *problem);
 wf_status indexed_update_sums(const indexed_problem *problem);
+bool indexed_suits_tallies(const indexed_problem *problem);
+wf_status indexed_update_by_tallies(const indexed_problem *problem);
 wf_status indexed_update_by_runs(const indexed_problem *problem);
 
 #endif

@@ -89,31 +89,44 @@ index_reader indexed_declare(wf_kernel *k, const index_key *key) {
 
 // The comparison has 64 bits, so that no wide index passes for a small one.
 static wf_value row_of(const index_reader *reader, wf_value index) {
-    if (!reader->key->op)
-        return wf_cast(index, WF_INDEX);
     wf_value extent = wf_cast(reader->extent, WF_U64), row = wf_cast(index, WF_U64);
     if (wf_type_is_signed(reader->key->type))
         row = wf_select(wf_lt(index, 0), wf_add(row, extent), row);
     return wf_select(wf_lt(row, extent), wf_cast(row, WF_INDEX), reader->extent);
 }
 
-void indexed_resolve(const index_reader *reader, wf_value *rows, int count) {
+// One report for all, to keep the rare path out of the way of the rest.
+static void wrap_and_check(const index_reader *reader, const wf_value *indices, wf_var *rows,
+                           int count) {
     wf_kernel *k = reader->k;
-    // One report for all, to keep the rare path out of the way of the rest.
-    wf_value culprit = rows[0], failed = wf_zero(k, WF_BOOL);
+    wf_value culprit = indices[0], failed = wf_zero(k, WF_BOOL);
     for (int i = 0; i < count; i++) {
-        wf_value row = row_of(reader, rows[i]), bad = wf_eq(row, reader->extent);
-        culprit = wf_select(bad, rows[i], culprit);
+        wf_set(rows[i], row_of(reader, indices[i]));
+        wf_value bad = wf_eq(wf_get(rows[i]), reader->extent);
+        culprit = wf_select(bad, indices[i], culprit);
         failed = wf_or(failed, bad);
-        rows[i] = row;
     }
-    if (!reader->key->op)
-        return;
     char format[96];
     snprintf(format, sizeof format, "%s: index %%d is out of range for extent %%d",
              reader->key->op);
     WF_IF(k, failed)
         wf_fail(k, format, culprit, reader->extent);
+}
+
+// Most indices are rows as they stand, and one comparison shows it.
+void indexed_resolve(const index_reader *reader, wf_value *rows, int count) {
+    wf_kernel *k = reader->k;
+    wf_value plain = wf_constant(k, WF_BOOL, 1);
+    wf_var row[INDEXED_MAX_BATCH];
+    for (int i = 0; i < count; i++) {
+        plain = wf_and(plain, wf_lt(wf_cast(rows[i], WF_U64), wf_cast(reader->extent, WF_U64)));
+        row[i] = wf_var_of(wf_cast(rows[i], WF_INDEX));
+    }
+    if (reader->key->op)
+        WF_IF(k, wf_not(plain))
+            wrap_and_check(reader, rows, row, count);
+    for (int i = 0; i < count; i++)
+        rows[i] = wf_get(row[i]);
 }
 
 void indexed_read(const index_reader *reader, const wf_value *positions, wf_value *rows,

@@ -7,7 +7,7 @@
 enum {
     THREADS = 512,
     BATCH = 4,
-    READ_BATCH = 16,
+    READ_BATCH = 10,
     MOST_ITEMS = 32, // indices that a thread reads
     SHORT_LIST = 32,
     LONG_LIST = 4096,
@@ -57,35 +57,62 @@ static wf_value sources_of(const runs *r, wf_value first, int lanes) {
     return wf_and(entries_at(r, first, lanes), (1 << POSITION_BITS) - 1);
 }
 
-// Lists the class's updates in their order, and returns their number. Each warp reads a stretch.
-static wf_value list_updates(const owner *o, const index_reader *reader, int items) {
+// A bit for each of the positions first, first + warp, ... whose row is of this class.
+static wf_value find_own(const owner *o, const index_reader *reader, wf_value first, int items) {
+    wf_kernel *k = reader->k;
+    int warp = reader->key->warp, batch = items / (int)ops_divide_up(items, READ_BATCH);
+    wf_var owned = wf_var_new(k, WF_U32, 0);
+    wf_unroll(k, 1);
+    WF_FOR(k, item, 0, items, batch) {
+        wf_value row[READ_BATCH], bits = wf_zero(k, WF_U32);
+        indexed_read_strided(reader, ops_flatten(item, wf_int(warp), first), warp, row, batch);
+        for (int i = 0; i < batch; i++) {
+            wf_value own = wf_eq(row_in_class(o, wf_shr(row[i], o->class_bits)), row[i]);
+            bits =
+                wf_or(bits, wf_shl(wf_cast(wf_and(own, wf_lt(row[i], reader->extent)), WF_U32), i));
+        }
+        wf_set(owned, wf_or(wf_get(owned), wf_shl(bits, wf_cast(item, WF_U32))));
+    }
+    return wf_get(owned);
+}
+
+// Lists the positions of the class's updates in their order, and returns their number. Each warp
+// reads a stretch.
+static wf_value list_positions(const owner *o, const index_reader *reader, int items) {
     wf_kernel *k = reader->k;
     int warp = reader->key->warp;
     wf_value first = ops_flatten(wf_warp_id(k), wf_int((int64_t)warp * items), wf_lane_id(k));
-    wf_value row[MOST_ITEMS], owned = wf_zero(k, WF_U32), total;
-    for (int i = 0; i < items; i += READ_BATCH)
-        indexed_read_strided(reader, wf_add(first, i * warp), warp, row + i,
-                             (int)ops_min(items - i, READ_BATCH));
-    for (int i = 0; i < items; i++) {
-        wf_value own = wf_eq(row_in_class(o, wf_shr(row[i], o->class_bits)), row[i]);
-        owned =
-            wf_or(owned, wf_shl(wf_cast(wf_and(own, wf_lt(row[i], reader->extent)), WF_U32), i));
-    }
-    wf_value next =
-        wf_warp_broadcast(wf_block_scan_exclusive(WF_SUM, wf_popcount(owned), 0, &total));
+    wf_value owned = find_own(o, reader, first, items), total;
+    wf_var next = wf_var_of(
+        wf_warp_broadcast(wf_block_scan_exclusive(WF_SUM, wf_popcount(owned), 0, &total)));
+    wf_var left = wf_var_of(wf_warp_reduce(wf_or, owned));
     wf_type mask = warp > 32 ? WF_U64 : WF_U32;
     wf_value below = wf_sub(wf_shl(wf_constant(k, mask, 1), wf_cast(wf_lane_id(k), mask)), 1);
-    for (int i = 0; i < items; i++) {
-        wf_value own = wf_ne(wf_and(owned, 1U << i), 0), lanes = wf_cast(wf_ballot(own), mask);
-        wf_value number = wf_cast(wf_shr(row[i], o->class_bits), WF_U32);
+    WF_WHILE(k, wf_ne(wf_get(left), 0)) {
+        wf_value bit = wf_and(wf_get(left), wf_neg(wf_get(left)));
+        wf_value own = wf_ne(wf_and(owned, bit), 0), lanes = wf_cast(wf_ballot(own), mask);
         WF_IF(k, own)
-            wf_store(
-                o->list, wf_add(next, wf_cast(wf_popcount(wf_and(lanes, below)), WF_U32)),
-                wf_or(wf_shl(number, POSITION_BITS), wf_cast(wf_add(first, i * warp), WF_U32)));
-        next = wf_add(next, wf_cast(wf_popcount(lanes), WF_U32));
+            wf_store(o->list,
+                     wf_add(wf_get(next), wf_cast(wf_popcount(wf_and(lanes, below)), WF_U32)),
+                     ops_flatten(wf_trailing_zeros(bit), wf_int(warp), wf_cast(first, WF_U32)));
+        wf_set(next, wf_add(wf_get(next), wf_cast(wf_popcount(lanes), WF_U32)));
+        wf_set(left, wf_xor(wf_get(left), bit));
     }
     wf_barrier(k);
     return wf_cast(total, WF_INDEX);
+}
+
+// Reading these few indices again is cheaper than keeping all.
+static void add_numbers(const owner *o, const index_reader *reader) {
+    wf_kernel *k = reader->k;
+    wf_unroll(k, 1);
+    WF_FOR(k, at, wf_thread_id(k), o->r.count, THREADS) {
+        wf_value position = wf_load(o->list, at),
+                 row = indexed_read_one(reader, wf_cast(position, WF_INDEX));
+        wf_value number = wf_cast(wf_shr(row, o->class_bits), WF_U32);
+        wf_store(o->list, at, wf_or(wf_shl(number, POSITION_BITS), position));
+    }
+    wf_barrier(k);
 }
 
 // For a list with a thread for each entry. No two are equal.
@@ -132,8 +159,9 @@ static wf_kernel *build_owners(const void *bytes) {
     o.list = wf_dynamic_shared(k, "list", WF_U32);
     o.class = wf_block_id_on(k, 1);
 
-    r->count = list_updates(&o, &reader, key->items);
+    r->count = list_positions(&o, &reader, key->items);
     WF_IF(k, wf_gt(r->count, 0)) {
+        add_numbers(&o, &reader);
         sort_list(&o);
         wf_value batches = wf_shr(wf_add(r->count, BATCH - 1), ops_bit_width(BATCH - 1));
         r->chunk_size = wf_mul(wf_div(wf_add(batches, wf_sub(r->chunks, 1)), r->chunks), BATCH);

@@ -29,6 +29,7 @@ typedef struct buckets_key {
 
 typedef struct bucket_kernel {
     wf_value entries, starts, bucket_bits;
+    wf_value any_sorted;                 // one word, which stays 0 if all tiles are done at once
     wf_value first, length, first_start; // of the tile
 } bucket_kernel;
 
@@ -37,6 +38,7 @@ static bucket_kernel declare_buckets(wf_value tile, wf_value count, wf_access ac
     bucket_kernel b;
     b.entries = wf_buffer(k, "entries", WF_U32, access);
     b.starts = wf_buffer(k, "starts", WF_U16, access);
+    b.any_sorted = wf_buffer(k, "any_sorted", WF_U32, access);
     b.bucket_bits = wf_scalar(k, "bucket_bits", WF_INDEX);
     b.first = wf_mul(tile, TILE);
     b.length = wf_min(wf_sub(count, b.first), TILE);
@@ -102,23 +104,26 @@ static wf_kernel *build_sort(const void *bytes) {
     WF_IF(k, crowded)
         read_copy_rows(&r, (read_group){TILE_THREADS, BATCH},
                        (read_list){tile, zero, 0, zero, r.reader.extent}, zero, b.length, b.first);
-    else
+    else {
         WF_FOR(k, place, thread, b.length, TILE_THREADS)
             wf_store(b.entries, wf_add(b.first, place), wf_load(tile, place));
+        WF_IF(k, wf_eq(thread, 0))
+            wf_store(b.any_sorted, 0, 1);
+    }
     return k;
 }
 
 static wf_kernel *build_fetch(const void *bytes) {
     const buckets_key *key = bytes;
-    read_kernel r = read_declare("read_by_buckets", 2 * GROUP_THREADS, &key->index, key->unit);
+    read_kernel r = read_declare("read_by_buckets", TILE_THREADS, &key->index, key->unit);
     wf_kernel *k = r.k;
-    wf_kernel_set_blocks_per_core(k, 16);
+    wf_kernel_set_blocks_per_core(k, 4);
     bucket_kernel b =
         declare_buckets(wf_div(wf_global_id(k), GROUP_THREADS), r.reader.count, WF_READ);
     wf_value bucket = wf_block_id_on(k, 1);
     read_list list = {b.entries, b.first, POSITION_BITS, wf_shl(bucket, b.bucket_bits),
                       r.reader.extent};
-    WF_IF(k, wf_gt(b.length, 0)) {
+    WF_IF(k, wf_and(wf_gt(b.length, 0), wf_ne(wf_load(b.any_sorted, 0), 0))) {
         wf_value start = load_start(&b, bucket), end = load_start(&b, wf_add(bucket, 1));
         WF_IF(k, wf_lt(start, end))
             read_copy_rows(&r, (read_group){GROUP_THREADS, GROUP_BATCH}, list, start, end, b.first);
@@ -180,25 +185,30 @@ static wf_status launch_buckets(const read_problem *r, int bits, int64_t tiles, 
     const indexed_problem *p = &r->p;
     wf_argument entries = ops_take(&memory, WF_U32, p->count);
     wf_argument starts = ops_take(&memory, WF_U16, tiles * STARTS);
+    wf_argument any_sorted = ops_take(&memory, WF_U32, 1);
+    OPS_TRY(wf_memset(p->stream, memory - ops_room(WF_U32, 1), 0, sizeof(uint32_t)));
     // Evenly spread indices stay about five standard deviations below this.
     int64_t even = ((int64_t)TILE << bits) / p->extent, crowd = even + even / 7 + 48;
     buckets_key key = {.index = p->index, .unit = r->unit};
     OPS_TRY(wf_launch(p->stream, wf_kernel_cached(build_sort, &key, sizeof key),
-                      tiles * TILE_THREADS, READ_ARGUMENTS(r), entries, starts, bits, crowd));
+                      tiles * TILE_THREADS, READ_ARGUMENTS(r), entries, starts, any_sorted, bits,
+                      crowd));
     // Bad indices are in the bucket of the row past the last.
     OPS_TRY(wf_launch_3d(p->stream, wf_kernel_cached(build_fetch, &key, sizeof key),
                          tiles * GROUP_THREADS, (p->extent >> bits) + 1, 1, READ_ARGUMENTS(r),
-                         entries, starts, bits));
+                         entries, starts, any_sorted, bits));
     return wf_launch(p->stream, wf_kernel_cached(build_unsort, &r->unit, sizeof r->unit),
                      tiles * TILE_THREADS, p->count, ops_memory(p->rows), r->width, entries, starts,
-                     bits, TILE * r->width);
+                     any_sorted, bits, TILE * r->width);
 }
 
 wf_status read_by_buckets(const read_problem *r, int bucket_bits) {
     int64_t tiles = ops_divide_up(r->p.count, TILE);
     wf_scratch scratch;
-    OPS_TRY(wf_scratch_begin(
-        r->p.stream, ops_room(WF_U32, r->p.count) + ops_room(WF_U16, tiles * STARTS), &scratch));
+    OPS_TRY(wf_scratch_begin(r->p.stream,
+                             ops_room(WF_U32, r->p.count) + ops_room(WF_U16, tiles * STARTS) +
+                                 ops_room(WF_U32, 1),
+                             &scratch));
     wf_status status = launch_buckets(r, bucket_bits, tiles, scratch.memory);
     wf_scratch_end(r->p.stream, &scratch);
     return status;

@@ -67,6 +67,8 @@ wf_status read_by_rows(const read_problem *r);
 // For a GPU, from a contiguous x.
 bool read_suits_lines(const read_problem *r);
 wf_status read_by_lines(const read_problem *r);
+bool read_suits_bundles(const read_problem *r);
+wf_status read_by_bundles(const read_problem *r);
 bool read_suits_tiles(const read_problem *r);
 wf_status read_by_tiles(const read_problem *r);
 // A bucket has 2 to the power of `bucket_bits` rows. 0 if buckets do not suit.

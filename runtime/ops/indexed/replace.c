@@ -3,24 +3,31 @@
 #include "runtime/ops/indexed/batch.h"
 
 enum {
-    BLOCKS_PER_CORE = 4,
-    NARROW_ROWS_PER_INDEX = 6,
-    MAX_ROWS_PER_INDEX = 16, // or the winners would take too much scratch memory,
-    FEW_ROWS = 1 << 18,      // unless they take little anyway
+    BLOCKS_PER_CORE = 3,
+    WIDE_ROWS_PER_INDEX = 2,   // up to which a GPU goes through x in order,
+    NARROW_ROWS_PER_INDEX = 6, // or more, if its rows are under a sector
+    MAX_ROWS_PER_INDEX = 16,   // or the winners would take too much scratch memory,
+    FEW_ROWS = 1 << 18,        // unless they take little anyway
 };
 
 // The last indices go first, so that most of those of a hot row find themselves beaten and need no
-// atomic. A winner is its position plus 1.
+// atomic. The `first` threads start together, and have nobody to find. A winner is its position
+// plus 1.
 static wf_kernel *build_election(const void *key) {
     wf_kernel *k = ops_kernel("replace_election", OPS_THREADS);
     index_reader reader = indexed_declare(k, key);
     wf_value winners = wf_buffer(k, "winners", WF_U32, WF_READ_WRITE);
+    wf_value first = wf_scalar(k, "first", WF_INDEX);
     wf_value next = wf_sub(reader.count, wf_global_id(k)), row[2];
     indexed_read_strided(&reader, wf_sub(next, 1), 1, row, 2);
     wf_value claim = wf_cast(next, WF_U32);
-    WF_IF(k, wf_and(wf_lt(row[0], reader.extent), wf_ne(row[0], row[1])))
-        WF_IF(k, wf_lt(wf_atomic_load(winners, row[0]), claim))
+    WF_IF(k, wf_and(wf_lt(row[0], reader.extent), wf_ne(row[0], row[1]))) {
+        wf_var best = wf_var_new(k, WF_U32, 0);
+        WF_IF(k, wf_ge(wf_global_id(k), first))
+            wf_set(best, wf_atomic_load(winners, row[0]));
+        WF_IF(k, wf_lt(wf_get(best), claim))
             wf_atomic_max(winners, row[0], claim);
+    }
     return k;
 }
 
@@ -79,7 +86,7 @@ static wf_kernel *build_copy(const void *bytes) {
     }
     for (int i = 0; i < UPDATE_BATCH; i++)
         WF_IF(k, wins[i])
-            wf_store(wf_with(x, WF_STREAMING), indexed_element(&batch, i, reader.extent, row[i]),
+            wf_store(x, indexed_element(&batch, i, reader.extent, row[i]),
                      indexed_widen(&key->update, value[i]));
     return k;
 }
@@ -89,10 +96,11 @@ bool indexed_suits_election(const indexed_problem *p) {
            (p->extent <= FEW_ROWS || p->extent / MAX_ROWS_PER_INDEX <= p->count);
 }
 
-// Scattered writes of less than a sector cost far more than scattered reads.
+// Scattered writes cost more than scattered reads.
 static bool goes_by_rows(const indexed_problem *p) {
-    bool narrow = p->device->is_gpu && ops_bytes(p->x->type, p->inner) < OPS_SECTOR_BYTES;
-    return p->extent / (narrow ? NARROW_ROWS_PER_INDEX : 1) < p->count;
+    bool narrow = ops_bytes(p->x->type, p->inner) < OPS_SECTOR_BYTES;
+    int rows = narrow ? NARROW_ROWS_PER_INDEX : WIDE_ROWS_PER_INDEX;
+    return p->extent / (p->device->is_gpu ? rows : 1) <= p->count;
 }
 
 static wf_status elect_and_copy(const indexed_problem *p, void *memory) {
@@ -100,7 +108,7 @@ static wf_status elect_and_copy(const indexed_problem *p, void *memory) {
     wf_argument winners = wf_memory(memory, bytes);
     OPS_TRY(wf_memset(p->stream, memory, 0, bytes));
     OPS_TRY(wf_launch(p->stream, wf_kernel_cached(build_election, &p->index, sizeof p->index),
-                      p->count, INDEX_ARGUMENTS(p), winners));
+                      p->count, INDEX_ARGUMENTS(p), winners, ops_resident_threads(p->device) / 2));
     copy_key key = {p->index, p->update, indexed_lanes(p), goes_by_rows(p)};
     int64_t vectors = wf_tensor_count(key.by_rows ? p->x : p->rows) / key.lanes;
     int64_t width = p->inner / key.lanes;

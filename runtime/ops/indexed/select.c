@@ -45,6 +45,8 @@ static wf_status select_rows(indexed_problem p) {
     int64_t rows = p.outer * p.count;
     if (!p.device->is_gpu)
         return read_by_rows(&r);
+    if (read_suits_bundles(&r))
+        return read_by_bundles(&r);
     if (read_suits_lines(&r))
         return read_by_lines(&r);
     int bucket_bits = read_bucket_bits(&r);

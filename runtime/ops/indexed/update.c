@@ -8,7 +8,7 @@ typedef struct request {
     int axis;
 } request;
 
-// Those that always take one launch come first, except that bins are faster than atomics.
+// Some leave to a later one what that does faster.
 wf_status indexed_update(const indexed_problem *p) {
     OPS_TRY(indexed_check_grouping(p));
     if (indexed_suits_search(p))
@@ -18,14 +18,14 @@ wf_status indexed_update(const indexed_problem *p) {
         return indexed_update_extremes(p);
     if (atomic && indexed_suits_sums(p) && !indexed_suits_bins(p))
         return indexed_update_sums(p);
+    if (atomic && indexed_suits_tallies(p))
+        return indexed_update_by_tallies(p);
     if (indexed_suits_owners(p))
         return indexed_update_by_owners(p);
     if (indexed_suits_election(p))
         return indexed_update_by_election(p);
     if (indexed_suits_bins(p))
         return indexed_update_by_bins(p);
-    if (atomic && indexed_suits_limbs(p))
-        return indexed_update_sums(p);
     return indexed_update_by_runs(p);
 }
 

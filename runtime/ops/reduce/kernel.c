@@ -58,22 +58,6 @@ static wf_value merge_team(const engine *e, wf_value own) {
     return reduce_has_sides(e->key) ? merge_by_halves(e, own) : merge_neighbours(e, own);
 }
 
-// Whether every other part of this block's outputs is already stored. No block ever waits.
-static wf_value arrives_last(const engine *e) {
-    wf_kernel *k = e->k;
-    wf_value last = wf_shared(k, "last", WF_BOOL, 1), tile = wf_block_id(k);
-    wf_barrier(k);
-    WF_IF(k, wf_eq(wf_thread_id(k), 0)) {
-        wf_value ticket = wf_atomic_add(wf_with(e->tickets, WF_ACQUIRE | WF_RELEASE), tile, 1);
-        wf_value is_last = wf_eq(wf_cast(ticket, WF_INDEX), wf_sub(wf_block_count_on(k, 1), 1));
-        wf_store(last, 0, is_last);
-        WF_IF(k, is_last)
-            wf_atomic_store(e->tickets, tile, 0);
-    }
-    wf_barrier(k);
-    return wf_load(last, 0);
-}
-
 static wf_value leads_team(const engine *e) {
     return wf_and(e->live, wf_eq(e->member, 0));
 }
@@ -160,7 +144,7 @@ static void reduce_in_parts(engine *e) {
             for (int i = 0; i < states_of(e->key); i++)
                 wf_store(e->partials, wf_add(first, i),
                          cast_like(wf_extract(wf_get(states), i), e->partials));
-        wf_set(done, arrives_last(e));
+        wf_set(done, ops_arrives_last(e->tickets, wf_block_id(e->k), wf_block_count_on(e->k, 1)));
         WF_IF(k, wf_get(done))
             wf_set(states, merge_team(e, fold_partials(e)));
     }
