@@ -196,8 +196,8 @@ wf_status wf_launch_with(wf_stream *stream, wf_kernel *kernel, wf_size size,
     binder b; // too large to clear on every launch
     b.stream = stream;
     b.buffer_count = 0;
-    b.study =
-        kernel && kernel->compiled && !kernel->ir->error ? kernel->compiled : study_kernel(kernel);
+    memset(b.launch.size, 0, sizeof b.launch.size);
+    b.study = study_kernel(kernel);
     if (!b.study)
         return wf_last_status();
     b.k = kernel->ir;

@@ -71,16 +71,16 @@ static compiled_kernel *new_study(ir_kernel *k) {
 }
 
 compiled_kernel *study_kernel(wf_kernel *kernel) {
-    if (finish_kernel(kernel))
+    if (kernel && kernel->compiled && !kernel->ir->error)
+        return kernel->compiled;
+    if (finish_kernel(kernel) || !kernel)
         return NULL;
+    pthread_mutex_lock(&kernel->mutex);
     if (!kernel->compiled) {
-        pthread_mutex_lock(&kernel->mutex);
-        if (!kernel->compiled) {
-            kernel->release = release;
-            kernel->compiled = new_study(kernel->ir);
-        }
-        pthread_mutex_unlock(&kernel->mutex);
+        kernel->release = release;
+        kernel->compiled = new_study(kernel->ir);
     }
+    pthread_mutex_unlock(&kernel->mutex);
     return kernel->compiled;
 }
 

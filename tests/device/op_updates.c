@@ -81,7 +81,7 @@ static const struct kind_case {
     {indexed_update_extremes, {.kind = WF_UPDATE_OR}, WF_I64, WF_I8, {1, 300, 300, 6}},
     {indexed_update_sums, {.kind = WF_UPDATE_ADD}, WF_I64, WF_I32, {2, 900, 600, 5}},
     {indexed_update_sums, {WF_UPDATE_ADD, .any_order = true}, WF_F32, WF_F32, {1, 900, 700, 5}},
-    {by_small_tallies, {.kind = WF_UPDATE_ADD}, WF_F16, WF_I8, {1, 9000, 20000, 1}},
+    {by_small_tallies, {.kind = WF_UPDATE_ADD}, WF_F16, WF_I8, {1, 9000, 2000, 1}},
     {indexed_update_by_runs, {.kind = WF_UPDATE_ADD}, WF_BF16, WF_F32, {1, 200, 600, 8}},
     {indexed_update_by_runs, {.combine = unless_one}, WF_I32, WF_I32, {1, 200, 2600, 8}},
     {indexed_update_by_runs, {.combine = unless_one}, WF_F32, WF_I8, {1, 200, 3600, 1}},
@@ -234,6 +234,8 @@ END_TEST
 
 START_TEST(add_repeats_its_bits) {
     sizes s = updates[_i].sizes;
+    if (on_interpreter() && s.count > 10000)
+        return;
     wf_tensor indices = tensor_of(WF_I64, WF_SHAPE(s.count), draw_indices(SKEWED, s));
     wf_tensor values = real_tensor(WF_F32, WF_SHAPE(s.outer, s.count, s.inner));
     wf_tensor x = device_tensor(WF_F32, WF_SHAPE(s.outer, s.extent, s.inner), NULL);

@@ -37,7 +37,7 @@ static wf_kernel *build_bundling(const void *bytes) {
     wf_value x = wf_buffer(k, "x", key->unit, WF_READ);
     wf_value bundles = wf_buffer(k, "bundles", wf_vector(key->unit, lanes), WF_WRITE);
     wf_value extent = wf_scalar(k, "extent", WF_INDEX), outer = wf_scalar(k, "outer", WF_INDEX);
-    wf_value row = wf_global_id(k), units[OPS_SECTOR_BYTES];
+    wf_value row = wf_global_id(k), units[OPS_SECTOR_BYTES] = {0};
     WF_IF(k, wf_lt(row, extent)) {
         for (int line = 0; line < key->lines; line++)
             units[line] = wf_load(

@@ -43,7 +43,7 @@ static wf_value load_vector(const tally_line *l, wf_value buffer, wf_value place
 void tally_read_elements(const tally_line *l, wf_value first, int step, wf_value *elements) {
     const tally_key *key = l->key;
     wf_value zero = wf_zero(l->k, WF_INDEX), extent = l->reader.extent;
-    wf_value outer[FIXED_MOST_BATCH], column[FIXED_MOST_BATCH];
+    wf_value outer[FIXED_MOST_BATCH] = {0}, column[FIXED_MOST_BATCH] = {0};
     for (int i = 0; i < key->batch / key->lanes; i++) {
         wf_value entry = within(l, wf_add(first, i * step)), position = entry;
         outer[i] = column[i] = zero;
