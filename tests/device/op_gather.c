@@ -64,7 +64,7 @@ START_TEST(lines_of_any_length_are_read) {
 }
 END_TEST
 
-// The planner takes the next four strategies only for sizes that are too slow to test.
+// The planner takes the next five strategies only for sizes that are too slow to test.
 START_TEST(tiles_copy_rows_of_odd_widths) {
     static const sizes cases[] = {{1, 90, 700, 3}, {3, 40, 70, 50}, {2, 5, 21, 255}};
     reading r = new_reading(cases[_i], WF_F16, false, 0);
@@ -88,6 +88,15 @@ START_TEST(buckets_keep_the_order_of_the_indices) {
     reading r = new_reading(cases[_i], WF_F32, false, _i == 0 ? 4096 : 0);
     read_problem problem = selection_of(&r);
     assert_ok(read_by_buckets(&problem, 6));
+    assert_read(&r);
+}
+END_TEST
+
+START_TEST(slabs_cover_every_column) {
+    reading r = new_reading((sizes){2, 41, 30, 19 + _i * 5}, WF_BF16, true, 0);
+    read_problem problem = {indexed_describe(stream, "gather", &r.x, 1, &r.indices, &r.out),
+                            .unit = WF_U16};
+    assert_ok(read_by_slabs(&problem, 8));
     assert_read(&r);
 }
 END_TEST
@@ -230,6 +239,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, tiles_copy_rows_of_odd_widths, 0, 3);
     tcase_add_loop_test(tests, bundles_take_any_number_of_lines, 0, 3);
     tcase_add_loop_test(tests, buckets_keep_the_order_of_the_indices, 0, 3);
+    tcase_add_loop_test(tests, slabs_cover_every_column, 0, 2);
     tcase_add_loop_test(tests, bands_copy_each_row_once, 0, 3);
     tcase_add_loop_test(tests, sizes_reach_their_strategies, 0, LENGTH(plans));
     tcase_add_test(tests, a_strided_table_is_not_copied_for_a_few_indices);

@@ -3,12 +3,16 @@
 #include "runtime/ops/indexed/reads.h"
 #include "runtime/ops/staging.h"
 
-enum { BATCH = 4, BLOCKS_PER_CORE = 5 };
+enum {
+    BATCH = 4,
+    BLOCKS_PER_CORE = 5,
+    CACHE_SHARE = 3, // a slab of x may fill one part in so many
+};
 
 typedef struct elements_key {
     index_key index;
     wf_type unit;
-    int rank;
+    uint16_t rank, strided_out;
 } elements_key;
 
 // The walk goes through the output in order. `from` is in x, and `to` in the indices.
@@ -24,23 +28,26 @@ static wf_kernel *build_elements(const void *bytes) {
     wf_value x = wf_buffer(k, "x", key->unit, WF_READ);
     origin.from = wf_scalar(k, "x_origin", WF_INDEX);
     wf_value out = wf_buffer(k, "out", key->unit, WF_WRITE);
+    wf_value out_origin = wf_scalar(k, "out_origin", WF_INDEX),
+             units = wf_scalar(k, "units", WF_INDEX);
     reader.extent = wf_scalar(k, "extent", WF_INDEX);
     wf_value stride = wf_scalar(k, "stride", WF_INDEX), zero = wf_zero(k, WF_INDEX);
     ops_walk walk = ops_declare_walk(k, "axis", key->rank);
 
     wf_value first = wf_add(wf_mul(wf_block_id(k), OPS_THREADS * BATCH), wf_thread_id(k));
-    read_batch batch = read_take(first, OPS_THREADS, BATCH, zero, wf_len(out));
+    read_batch batch = read_take(first, OPS_THREADS, BATCH, zero, units);
     wf_value line[BATCH], position[BATCH], row[BATCH];
     for (int i = 0; i < BATCH; i++) {
         ops_place place = ops_locate(&walk, origin, batch.unit[i]);
         line[i] = place.from;
         position[i] = place.to;
+        batch.unit[i] = key->strided_out ? wf_sub(place.to, origin.to) : batch.unit[i];
     }
     indexed_read(&reader, position, row, BATCH);
     for (int i = 0; i < BATCH; i++)
         batch.bits[i] =
             ops_load_if(wf_lt(row[i], reader.extent), x, ops_flatten(row[i], stride, line[i]));
-    read_store(&batch, out, zero);
+    read_store(&batch, out, out_origin);
     return k;
 }
 
@@ -62,13 +69,51 @@ wf_status read_by_elements(wf_stream *stream, const char *op, const wf_tensor *o
     ops_arguments arguments = {0};
     ops_pass_span(&arguments, indices);
     ops_pass_span(&arguments, x);
-    ops_pass(&arguments, WF_ARGUMENTS(ops_memory(out), x->shape[axis], step_along(x, axis)));
+    ops_pass_span(&arguments, out);
+    ops_pass(&arguments, WF_ARGUMENTS(wf_tensor_count(out), x->shape[axis], step_along(x, axis)));
     ops_pass_axes(&arguments, &axes);
-    elements_key key = {
-        {.op = op, .type = indices->type}, ops_bits_type(wf_type_size(x->type)), axes.rank};
+    elements_key key = {{.op = op, .type = indices->type},
+                        ops_bits_type(wf_type_size(x->type)),
+                        (uint16_t)axes.rank,
+                        !wf_tensor_is_contiguous(out)};
     int64_t blocks = ops_divide_up(wf_tensor_count(out), (int64_t)OPS_THREADS * BATCH);
     return wf_launch_with(stream, wf_kernel_cached(build_elements, &key, sizeof key),
                           (wf_size){blocks * OPS_THREADS, 1, 1}, arguments.at, arguments.count);
+}
+
+// Each sector of a slab must be wanted a few times.
+int64_t read_slab_width(const read_problem *r) {
+    const indexed_problem *p = &r->p;
+    int64_t size = (int64_t)wf_type_size(r->unit);
+    int64_t width = ops_power_below((int64_t)p->device->cache_bytes / CACHE_SHARE /
+                                    ops_max(p->extent * size, 1));
+    bool pays = width * size >= OPS_SECTOR_BYTES && 2 * width < p->inner &&
+                p->count * OPS_SECTOR_BYTES >= 2 * p->extent * size;
+    return pays ? width : 0;
+}
+
+// [outer, slabs, rows, width], from a column on.
+static wf_tensor as_slabs(const read_problem *r, const wf_tensor *tensor, int64_t rows,
+                          int64_t first, int64_t width) {
+    int64_t inner = r->p.inner;
+    return (wf_tensor){(char *)tensor->data + ops_bytes(tensor->type, first),
+                       tensor->type,
+                       4,
+                       {r->p.outer, (inner - first) / width, rows, width},
+                       {rows * inner, width, inner, 1},
+                       .strided = true};
+}
+
+wf_status read_by_slabs(const read_problem *r, int64_t width) {
+    const indexed_problem *p = &r->p;
+    for (int64_t first = 0; first < p->inner; first += (p->inner - first) / width * width) {
+        width = ops_min(width, p->inner - first);
+        wf_tensor out = as_slabs(r, p->rows, p->count, first, width);
+        wf_tensor x = as_slabs(r, p->x, p->extent, first, width);
+        wf_tensor indices = as_slabs(r, p->indices, p->count, first, width);
+        OPS_TRY(read_by_elements(p->stream, p->index.op, &out, &x, 2, &indices));
+    }
+    return WF_OK;
 }
 
 static wf_status gather_staged(wf_stream *stream, const wf_tensor *const *operands,
@@ -84,6 +129,8 @@ static wf_status gather_staged(wf_stream *stream, const wf_tensor *const *operan
         return read_by_rows(&r);
     if (contiguous && read_suits_lines(&r))
         return read_by_lines(&r);
+    if (contiguous && read_slab_width(&r))
+        return read_by_slabs(&r, read_slab_width(&r));
     return read_by_elements(stream, "gather", out, x, axis, indices);
 }
 

@@ -79,7 +79,13 @@ wf_status read_by_buckets(const read_problem *r, int bucket_bits);
 int64_t read_band_count(const read_problem *r);
 wf_status read_by_bands(const read_problem *r, int64_t bands);
 
-// For any device, and any strides of x and of the indices, which have the shape of `out`.
+// For an index for each element: by columns, as many at a time as stay in the cache. The width is 0
+// if that does not suit.
+int64_t read_slab_width(const read_problem *r);
+wf_status read_by_slabs(const read_problem *r, int64_t width);
+
+// For any device, and any strides of x and of the indices, which have the shape of `out`. That is
+// contiguous, or has their strides.
 wf_status read_by_elements(wf_stream *stream, const char *op, const wf_tensor *out,
                            const wf_tensor *x, int axis, const wf_tensor *indices);
 
