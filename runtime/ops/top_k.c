@@ -20,6 +20,7 @@ enum {
     PARTS_PER_CORE = 16,
     SIFTS_PER_CORE = 32, // resident at once
     FAN_IN = 8,
+    LONGEST_PICKED = 512,
     MOST_PICKS = 1024, // k times the threads of a team
 };
 
@@ -60,6 +61,8 @@ static wf_value as_number(wf_value entry) {
 }
 
 static wf_value beats(wf_value a, wf_value b) {
+    if (wf_type_of(a) == WF_U32)
+        return wf_lt(a, b);
     if (wf_type_size(wf_type_of(a)) == 8) // as one number, it takes half the instructions
         return wf_lt(as_number(a), as_number(b));
     wf_value less = wf_lt(a, b);
@@ -85,14 +88,15 @@ static void deliver(const selection *s, wf_value row, wf_value run, wf_value pla
 
 // Sift
 
-// An unsigned word in the order of the elements, with NaN on top.
+// An unsigned word in the order of the elements, with NaN on top. Narrow types use its top bits.
 static wf_value ordered(wf_value element, wf_type word) {
     wf_kernel *k = wf_kernel_of(element);
     wf_type type = wf_type_of(element);
     int top = 8 * (int)wf_type_size(word) - 1;
     wf_value sign = wf_shl(wf_constant(k, word, 1), top);
     if (!wf_type_is_float(type))
-        return wf_xor(wf_cast(element, word), wf_type_is_signed(type) ? sign : wf_zero(k, word));
+        return wf_xor(wf_shl(wf_cast(element, word), top + 1 - 8 * (int)wf_type_size(type)),
+                      wf_type_is_signed(type) ? sign : wf_zero(k, word));
     wf_value number = wf_cast(element, word == WF_U64 ? WF_F64 : WF_F32);
     wf_value bits = wf_bitcast(number, word);
     return wf_select(wf_is_nan(number), wf_highest(k, word),
@@ -247,6 +251,20 @@ static wf_value best_in_team(wf_value entry, wf_value team) {
     return wf_get(best);
 }
 
+// The rank of an element of up to 16 bits leaves room for its position in the same word.
+static wf_value packed(const top_key *key, wf_value entry) {
+    if (wf_type_size(key->type) > 2)
+        return entry;
+    return wf_or(wf_and(wf_extract(entry, 0), ~(LONGEST_PICKED - 1U)),
+                 wf_and(wf_extract(entry, 1), LONGEST_PICKED - 1));
+}
+
+static wf_value unpacked(wf_value entry) {
+    return wf_type_of(entry) == WF_U32
+               ? wf_construct(WF_VALUES(entry, wf_and(entry, LONGEST_PICKED - 1)))
+               : entry;
+}
+
 // Teams past the last row pick from it again.
 static wf_kernel *build_pick(const void *bytes) {
     const top_key *key = bytes;
@@ -257,10 +275,10 @@ static wf_kernel *build_pick(const void *bytes) {
     wf_value row = wf_divmod(wf_global_id(k), team, &member), entries[BATCH];
     v.origin = wf_mul(wf_min(row, wf_sub(v.s.count, 1)), v.s.length);
     v.end = v.s.length;
-    wf_value none = wf_broadcast(wf_highest(k, key->word), 2);
+    wf_value none = packed(key, wf_broadcast(wf_highest(k, key->word), 2));
     for (int i = 0; i < key->held; i++) {
         wf_value position = wf_add(wf_mul(team, i), member);
-        entries[i] = wf_select(wf_lt(position, v.end), entry_at(&v, position), none);
+        entries[i] = wf_select(wf_lt(position, v.end), packed(key, entry_at(&v, position)), none);
     }
     wf_var last = wf_var_of(none);
     wf_unroll(k, 1);
@@ -272,7 +290,7 @@ static wf_kernel *build_pick(const void *bytes) {
         }
         wf_set(last, best_in_team(best, team));
         WF_IF(k, wf_and(wf_eq(member, 0), wf_lt(row, v.s.count)))
-            deliver(&v.s, row, wf_zero(k, WF_INDEX), place, wf_get(last));
+            deliver(&v.s, row, wf_zero(k, WF_INDEX), place, unpacked(wf_get(last)));
     }
     return k;
 }
@@ -305,9 +323,9 @@ static int64_t team_size(const problem *p) {
 }
 
 static int held_for(const problem *p, const wf_device_info *device) {
-    if (!device->is_gpu || p->length > SHORTEST_PART || p->wanted * team_size(p) > MOST_PICKS)
+    if (!device->is_gpu || p->length > LONGEST_PICKED || p->wanted * team_size(p) > MOST_PICKS)
         return 0;
-    return p->length <= BATCH / 4 ? BATCH / 4 : BATCH;
+    return (int)ops_round_up(ops_divide_up(p->length, team_size(p)), BATCH / 4);
 }
 
 static wf_status launch_all(wf_stream *stream, const problem *p, const top_key *key,
