@@ -91,7 +91,10 @@ static wf_value pile_of(const tally *t, wf_value vector) {
 void tally_collect(const tally *t, wf_value round) {
     wf_kernel *k = t->l.k;
     wf_unroll(k, 1);
-    WF_FOR(k, vector, wf_thread_id(k), t->piles.vectors, t->l.key->threads) {
+    WF_FOR(k, turn, wf_thread_id(k), t->piles.vectors, t->l.key->threads) {
+        // Each round starts with what is likeliest to be still in the cache.
+        wf_value vector =
+            wf_select(wf_eq(round, 0), wf_sub(wf_sub(t->piles.vectors, 1), turn), turn);
         wf_value pile = pile_of(t, vector),
                  range = wf_cast(wf_load(t->piles.ranges, pile), WF_INDEX);
         wf_value place =
