@@ -86,7 +86,8 @@ static bool plan_picking(tally_plan *plan) {
     plan->most_parts = plan->parts > 1 ? blocks : 0;
     if (takes_vectors(p)) {
         plan->key.lanes = FIXED_GROUP;
-        plan->key.batch = share > SHORT_LINE ? 2 * FIXED_GROUP : FIXED_GROUP;
+        // The conditions of a longer batch would not fit the scalar registers of wide warps.
+        plan->key.batch = share > SHORT_LINE && p->index.warp <= 32 ? 2 * FIXED_GROUP : FIXED_GROUP;
     }
     return ops_divide_up(blocks, cores) * (plan->entries / plan->parts) <=
            SHORT_LINE + share * 5 / 2;
