@@ -129,14 +129,19 @@ void saturate_conversions(const lowering *l, value function) {
     }
 }
 
-// PTX saturates by itself, and rounds as it is told. LLVM would spend seven more instructions.
-static value nvptx_float_to_word(lowering *l, const operation *o) {
+// PTX saturates by itself, and rounds as it is told. LLVM would spend seven more instructions. Only
+// in 64 bits does it not make 0 of a NaN.
+static value nvptx_float_to_integer(lowering *l, const operation *o) {
     bool rounded = ir_is(l->k, o->in->operands[0], IR_RINT);
+    int bits = ir_scalar(o->in->type)->bits;
     value a = rounded ? operand_of(l, o->in->operands[0], 0) : o->operands[0];
+    if (bits == 64)
+        a = choose(l, LLVMBuildFCmp(l->builder, LLVMRealORD, a, a, ""), a, float_of(l, WF_F32, 0));
     char text[32];
-    snprintf(text, sizeof text, "cvt.r%ci.%c32.f32 $0, $1;", rounded ? 'n' : 'z',
-             o->in->type == WF_I32 ? 's' : 'u');
-    return call_assembly(l, text, "=r,f", false, int_type(l, 32), &a, 1);
+    snprintf(text, sizeof text, "cvt.r%ci.%c%d.f32 $0, $1;", rounded ? 'n' : 'z',
+             wf_type_is_signed(o->in->type) ? 's' : 'u', bits);
+    return call_assembly(l, text, bits == 64 ? "=l,f" : "=r,f", false, int_type(l, (size_t)bits),
+                         &a, 1);
 }
 
 static value lower_cast(lowering *l, const operation *o) {
@@ -144,8 +149,9 @@ static value lower_cast(lowering *l, const operation *o) {
     wf_type to = o->in->type;
     LLVMTypeRef type = type_for(l, to);
     value a = o->operands[0], zero = LLVMConstNull(LLVMTypeOf(a));
-    if (l->target->family == NVPTX_FAMILY && o->from == WF_F32 && (to == WF_I32 || to == WF_U32))
-        return nvptx_float_to_word(l, o);
+    if (l->target->family == NVPTX_FAMILY && o->from == WF_F32 && wf_type_is_integer(to) &&
+        wf_type_size(to) >= 4)
+        return nvptx_float_to_integer(l, o);
     if (wf_type_scalar(to) == WF_BOOL)
         return o->class == FLOAT ? LLVMBuildFCmp(b, LLVMRealUNE, a, zero, "")
                                  : LLVMBuildICmp(b, LLVMIntNE, a, zero, "");
@@ -206,8 +212,9 @@ static value lower_from_tables(lowering *l, operation *o) {
                           o->in->count + asks);
 }
 
-// LLVM's own minimum is slow without that, and with AVX-512 can lose a signalling NaN. Equal
-// operands can differ only as zeros of unlike signs, and then their bits give the right one.
+// LLVM's own minimum is slow where no instruction has its rules, and with AVX-512 can lose a
+// signalling NaN. Equal operands can differ only as zeros of unlike signs, and then their bits give
+// the right one.
 static value lower_extreme(lowering *l, operation *o) {
     if (o->class != FLOAT || has_hardware_for(l, o->from))
         return lower_from_tables(l, o);

@@ -143,6 +143,12 @@ ops_divisor ops_declare_divisor(wf_kernel *k, const char *name);
 // `remainder` may be NULL.
 wf_value ops_divide(wf_value count, ops_divisor by, wf_value *remainder);
 
+// A GPU adds 64 bits in shared memory by a loop, but 32 in one instruction. This is the u32 to add
+// to the high word, once the term's low word has been added to one that was `before`.
+static inline wf_value ops_high_word(wf_value before, wf_value term) {
+    return wf_cast(wf_shr(wf_add(term, wf_cast(before, wf_type_of(term))), 32), WF_U32);
+}
+
 // The element if `wanted`, else 0 with no access.
 wf_value ops_load_if(wf_value wanted, wf_value buffer, wf_value index);
 

@@ -202,8 +202,7 @@ START_TEST(tallies_take_each_of_their_forms) {
 }
 END_TEST
 
-// Each row has a scale of its own, from subnormal to huge, and terms of one sign that make its
-// digits wrap.
+// Each row has a scale of its own, from subnormal to huge, and terms of one sign.
 START_TEST(a_small_sum_keeps_its_digits_beside_a_large_one) {
     enum { ROWS = 64, COUNT = 100 * ROWS };
     double indices[COUNT], values[COUNT];
@@ -220,6 +219,20 @@ START_TEST(a_small_sum_keeps_its_digits_beside_a_large_one) {
     const double *found = numbers_of(&o.x);
     for (int row = 0; row < ROWS; row++)
         ck_assert_double_eq_tol(found[row] / expected[row], 1, 1e-6);
+}
+END_TEST
+
+// Added one by one in f32, all but the first would be lost.
+START_TEST(many_small_values_count_beside_an_outlier) {
+    enum { COUNT = 16000 };
+    double *values = host_memory(COUNT * sizeof *values);
+    for (int i = 0; i < COUNT; i++)
+        values[i] = i ? 1 : 0x1p30;
+    operands o = {device_tensor(WF_F32, WF_SHAPE(1, 5000, 1), NULL),
+                  device_tensor(WF_I64, WF_SHAPE(COUNT), NULL),
+                  tensor_of(WF_F32, WF_SHAPE(1, COUNT, 1), values)};
+    if (device->is_gpu)
+        check_add(indexed_update_by_tallies, &o.x, &o.indices, &o.rows, 0, NULL);
 }
 END_TEST
 
@@ -307,6 +320,7 @@ void add_tests(TCase *tests) {
                         LENGTH(updates) * SPREADS);
     tcase_add_loop_test(tests, tallies_take_each_of_their_forms, 0, LENGTH(tallies));
     tcase_add_test(tests, a_small_sum_keeps_its_digits_beside_a_large_one);
+    tcase_add_test(tests, many_small_values_count_beside_an_outlier);
     tcase_add_test(tests, add_sorts_enough_indices_for_long_tiles);
     tcase_add_loop_test(tests, add_repeats_its_bits, 0, LENGTH(updates));
     tcase_add_loop_test(tests, bad_indices_are_reported_and_skipped, 0, LENGTH(updates));

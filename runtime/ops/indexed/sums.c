@@ -22,7 +22,6 @@ typedef struct table {
     wf_value owners, slots; // an owner is an index of `sums`, or -1
 } table;
 
-// A GPU adds 64 bits in shared memory by a loop, but 32 in one instruction.
 static void add_to_slot(const table *t, wf_value slot, wf_value term) {
     wf_type type = wf_type_of(term);
     if (type != WF_I64 && type != WF_U64) {
@@ -30,9 +29,8 @@ static void add_to_slot(const table *t, wf_value slot, wf_value term) {
         return;
     }
     wf_value halves = wf_with(wf_reinterpret(t->slots, WF_U32), WF_BLOCK_SCOPE);
-    wf_value low = wf_cast(term, WF_U32), before = wf_atomic_add(halves, wf_mul(slot, 2), low);
-    wf_value carry = wf_cast(wf_lt(wf_add(before, low), low), WF_U32);
-    wf_value high = wf_add(wf_cast(wf_shr(term, 32), WF_U32), carry);
+    wf_value high =
+        ops_high_word(wf_atomic_add(halves, wf_mul(slot, 2), wf_cast(term, WF_U32)), term);
     WF_IF(wf_kernel_of(term), wf_ne(high, 0))
         wf_atomic_add(halves, wf_add(wf_mul(slot, 2), 1), high);
 }

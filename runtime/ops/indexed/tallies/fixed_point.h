@@ -1,15 +1,15 @@
 // Sums of f32 in shared memory that no order of the terms can change. The terms are gone through
-// twice: once to find each sum's largest, and once to add them as integers, in units of at
-// most 2^-27 of that. A GPU has one instruction for each step.
+// twice: once to find each sum's largest, and once to add them as integers, in units as far below
+// that as their number leaves room for. A GPU has instructions for those atomics.
 #ifndef OPS_FIXED_POINT_H
 #define OPS_FIXED_POINT_H
 
 #include "runtime/ops/common.h"
 
 enum {
-    FIXED_BYTES = 8,        // of a sum
-    FIXED_SPARE_SLOTS = 64, // after the sums, one for each lane
-    FIXED_MOST_TERMS = 66000000,
+    FIXED_BYTES = 8,                  // of a sum
+    FIXED_SPARE_SLOTS = 64,           // after the sums, one for each lane
+    FIXED_MOST_TERMS = (1 << 26) - 1, // which leaves the largest 27 bits
     FIXED_ROUNDS = 2,
     FIXED_GROUP = 4,
     FIXED_MOST_BATCH = 16,
@@ -17,7 +17,11 @@ enum {
 
 typedef struct fixed_sums {
     wf_value scales, digits; // a word of each for a sum, all 0 at first
+    wf_value bits;           // that a term may have
 } fixed_sums;
+
+// Says how many terms the block has at most.
+void fixed_expect(fixed_sums *sums, wf_value terms);
 
 // Within each FIXED_GROUP of these, neighbours for the same sum share one atomic. A value of -0.0
 // changes nothing, so it stands in for a missing term.

@@ -125,13 +125,16 @@ static wf_kernel *build_tallies(const void *bytes) {
     t.partials = wf_buffer(k, "partials", WF_F32, WF_READ_WRITE);
     t.tickets = wf_buffer(k, "tickets", WF_U32, WF_READ_WRITE);
     t.sums.scales = wf_dynamic_shared(k, "scales", WF_I32);
-    t.sums.digits = wf_dynamic_shared(k, "digits", WF_I32);
+    t.sums.digits = wf_dynamic_shared(k, "digits", WF_U32);
     if (key->dealt)
         tally_declare_piles(&t);
 
     choose_part(&t);
     if (key->dealt)
         tally_find_piles(&t);
+    fixed_expect(&t.sums, key->dealt
+                              ? wf_mul(t.piles.vectors, FIXED_GROUP)
+                              : wf_add(wf_div(t.l.entries, t.parts), key->threads * key->batch));
     clear(t.sums.scales, key->threads);
     clear(t.sums.digits, key->threads);
     wf_barrier(k);
