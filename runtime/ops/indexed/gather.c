@@ -104,16 +104,18 @@ static wf_tensor as_slabs(const read_problem *r, const wf_tensor *tensor, int64_
                        .strided = true};
 }
 
-wf_status read_by_slabs(const read_problem *r, int64_t width) {
+static wf_status read_from(const read_problem *r, int64_t first, int64_t width) {
     const indexed_problem *p = &r->p;
-    for (int64_t first = 0; first < p->inner; first += (p->inner - first) / width * width) {
-        width = ops_min(width, p->inner - first);
-        wf_tensor out = as_slabs(r, p->rows, p->count, first, width);
-        wf_tensor x = as_slabs(r, p->x, p->extent, first, width);
-        wf_tensor indices = as_slabs(r, p->indices, p->count, first, width);
-        OPS_TRY(read_by_elements(p->stream, p->index.op, &out, &x, 2, &indices));
-    }
-    return WF_OK;
+    wf_tensor out = as_slabs(r, p->rows, p->count, first, width);
+    wf_tensor x = as_slabs(r, p->x, p->extent, first, width);
+    wf_tensor indices = as_slabs(r, p->indices, p->count, first, width);
+    return read_by_elements(p->stream, p->index.op, &out, &x, 2, &indices);
+}
+
+wf_status read_by_slabs(const read_problem *r, int64_t width) {
+    int64_t rest = r->p.inner % width;
+    OPS_TRY(read_from(r, 0, width));
+    return rest ? read_from(r, r->p.inner - rest, rest) : WF_OK;
 }
 
 static wf_status gather_staged(wf_stream *stream, const wf_tensor *const *operands,
@@ -129,8 +131,9 @@ static wf_status gather_staged(wf_stream *stream, const wf_tensor *const *operan
         return read_by_rows(&r);
     if (contiguous && read_suits_lines(&r))
         return read_by_lines(&r);
-    if (contiguous && read_slab_width(&r))
-        return read_by_slabs(&r, read_slab_width(&r));
+    int64_t slab_width = contiguous ? read_slab_width(&r) : 0;
+    if (slab_width > 0)
+        return read_by_slabs(&r, slab_width);
     return read_by_elements(stream, "gather", out, x, axis, indices);
 }
 
