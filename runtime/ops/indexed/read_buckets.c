@@ -84,32 +84,35 @@ static wf_kernel *build_sort(const void *bytes) {
     WF_IF(k, wf_lt(thread, STARTS))
         wf_store(sizes, thread, 0);
     wf_barrier(k);
-    wf_value bucket[BATCH], rank[BATCH];
+    wf_value bucket[BATCH], place[BATCH];
     for (int i = 0; i < BATCH; i++) {
         wf_value live = wf_lt(wf_add(thread, i * TILE_THREADS), b.length);
         bucket[i] = wf_select(live, wf_shr(row[i], b.bucket_bits), MOST_BUCKETS);
-        rank[i] = wf_atomic_add(sizes, bucket[i], 1);
+        wf_atomic_add(sizes, bucket[i], 1); // with no result, equal buckets need not wait
     }
     wf_barrier(k);
     wf_value crowded = find_starts(&b, sizes, crowd);
     wf_barrier(k);
+    WF_IF(k, crowded) {
+        for (int i = 0; i < BATCH; i++)
+            wf_store(tile, wf_add(thread, i * TILE_THREADS), wf_cast(row[i], WF_U32));
+        wf_barrier(k);
+        read_copy_rows(&r, (read_group){TILE_THREADS, BATCH},
+                       (read_list){tile, zero, 0, zero, r.reader.extent}, zero, b.length, b.first);
+        wf_return(k);
+    }
+    for (int i = 0; i < BATCH; i++)
+        place[i] = wf_atomic_add(sizes, bucket[i], 1);
     for (int i = 0; i < BATCH; i++) {
         wf_value position = wf_cast(wf_add(thread, i * TILE_THREADS), WF_U32);
         wf_value within = wf_cast(wf_sub(row[i], wf_shl(bucket[i], b.bucket_bits)), WF_U32);
-        wf_store(tile, wf_select(crowded, position, wf_add(wf_load(sizes, bucket[i]), rank[i])),
-                 wf_select(crowded, wf_cast(row[i], WF_U32),
-                           wf_or(wf_shl(within, POSITION_BITS), position)));
+        wf_store(tile, place[i], wf_or(wf_shl(within, POSITION_BITS), position));
     }
     wf_barrier(k);
-    WF_IF(k, crowded)
-        read_copy_rows(&r, (read_group){TILE_THREADS, BATCH},
-                       (read_list){tile, zero, 0, zero, r.reader.extent}, zero, b.length, b.first);
-    else {
-        WF_FOR(k, place, thread, b.length, TILE_THREADS)
-            wf_store(b.entries, wf_add(b.first, place), wf_load(tile, place));
-        WF_IF(k, wf_eq(thread, 0))
-            wf_store(b.any_sorted, 0, 1);
-    }
+    WF_FOR(k, at, thread, b.length, TILE_THREADS)
+        wf_store(b.entries, wf_add(b.first, at), wf_load(tile, at));
+    WF_IF(k, wf_eq(thread, 0))
+        wf_store(b.any_sorted, 0, 1);
     return k;
 }
 
