@@ -73,7 +73,7 @@ static wf_kernel *build_sort(const void *bytes) {
     const buckets_key *key = bytes;
     read_kernel r = read_declare("sort_into_buckets", TILE_THREADS, &key->index, key->unit);
     wf_kernel *k = r.k;
-    wf_kernel_set_blocks_per_core(k, 2);
+    wf_kernel_set_blocks_per_core(k, 3);
     bucket_kernel b = declare_buckets(wf_block_id(k), r.reader.count, WF_WRITE);
     wf_value crowd = wf_scalar(k, "crowd", WF_U32), thread = wf_thread_id(k);
     wf_value sizes = wf_shared(k, "sizes", WF_U32, STARTS),
