@@ -19,8 +19,8 @@ typedef struct grouped_key {
 } grouped_key;
 
 // The updates that a thread has in flight, each with the row of x that it may need, and the most
-// blocks that a core holds with no spills. Carries are too few to fill the device, so latency is
-// all that counts.
+// blocks that a core holds with no spills. Carries are too few to fill the device, so only latency
+// and the time to compile count.
 typedef struct pace {
     int batch, blocks_per_core;
 } pace;
@@ -28,7 +28,7 @@ typedef struct pace {
 static pace pace_of(const grouped_key *key) {
     size_t total = ops_bytes(indexed_accumulator(&key->update), key->lanes);
     if (key->of_carries)
-        return (pace){total > 16 ? RUNS_MOST_BATCH / 2 : RUNS_MOST_BATCH, 1};
+        return (pace){total >= OPS_WIDE_BYTES ? RUNS_MOST_BATCH / 2 : RUNS_MOST_BATCH, 1};
     if (total <= 4)
         return (pace){4, 6};
     bool widens = total > ops_bytes(key->update.type, key->lanes);

@@ -17,6 +17,7 @@ enum {
     MOST_CHUNKS = 128, // as a hot row's are joined one by one
     FEWEST_COLUMNS = THREADS / MOST_CHUNKS,
     MOST_BYTES_PER_CORE = 1 << 17, // of the values; with more, a sort's launches no longer show
+    FEW_INDICES = 1024, // leave no row hot enough to hold up its block, so that limit is doubled
 };
 _Static_assert(THREADS *MOST_ITEMS <= 1 << POSITION_BITS, "an entry holds any position");
 
@@ -183,7 +184,7 @@ bool indexed_suits_owners(const indexed_problem *p) {
            p->extent >> NUMBER_BITS <= cores / 2 &&
            ops_room(WF_U32, p->count) + (THREADS + 32) * head <= p->device->shared_bytes &&
            (int64_t)ops_bytes(p->rows->type, wf_tensor_count(p->rows)) / cores <=
-               MOST_BYTES_PER_CORE &&
+               (int64_t)MOST_BYTES_PER_CORE * (p->count <= FEW_INDICES ? 2 : 1) &&
            !leaves_to_bins(p);
 }
 
