@@ -99,6 +99,11 @@ static inline int64_t ops_power_below(int64_t number) {
     return (int64_t)1 << (ops_bit_width(ops_max(number, 1)) - 1);
 }
 
+// The least power of two that is at least `number`.
+static inline int64_t ops_power_above(int64_t number) {
+    return ops_power_below(2 * number - 1);
+}
+
 // The greatest power of two that divides `number`, up to `limit`, which is one too.
 static inline int ops_power_dividing(int64_t number, int limit) {
     return 1 << __builtin_ctzll((uint64_t)(number | limit));

@@ -319,7 +319,7 @@ static int64_t part_length(const problem *p, const wf_device_info *device) {
 }
 
 static int64_t team_size(const problem *p) {
-    return ops_power_below(2 * ops_divide_up(p->length, BATCH) - 1);
+    return ops_power_above(ops_divide_up(p->length, BATCH));
 }
 
 static int held_for(const problem *p, const wf_device_info *device) {

@@ -78,7 +78,7 @@ static wf_kernel *build_picking(const void *bytes) {
 
 static int bundle_lines(const read_problem *r) {
     return (int)ops_min(OPS_SECTOR_BYTES / (int64_t)wf_type_size(r->unit),
-                        ops_power_below(2 * r->p.outer - 1));
+                        ops_power_above(r->p.outer));
 }
 
 // Sorted or popular rows gain nothing, so the bundling must be a small part of the work.

@@ -82,7 +82,7 @@ static void choose_lanes_across(norm_plan *plan, const wf_device_info *device) {
     if (device->is_gpu) {
         int64_t line = COLUMN_BYTES / (int64_t)ops_bytes(plan->key.input, lanes);
         plan->key.pitch =
-            (int)ops_min(ops_min(line, device->warp_size), ops_power_below(2 * inner->extent - 1));
+            (int)ops_min(ops_min(line, device->warp_size), ops_power_above(inner->extent));
     }
 }
 
@@ -133,7 +133,7 @@ static void split(norm_plan *plan, int64_t parts) {
 
 // Few sizes, so that few kernels are compiled: powers of two, and three quarters of the most.
 static int round_held(int64_t steps, int64_t most) {
-    int64_t held = ops_power_below(2 * steps - 1);
+    int64_t held = ops_power_above(steps);
     return (int)(held == most && steps <= most * 3 / 4 ? most * 3 / 4 : held);
 }
 

@@ -148,8 +148,7 @@ static int64_t largest_team_along(const reduce_plan *plan, const wf_device_info 
     int64_t piece = plan->reduced.at[0].extent, outputs = ops_axes_count(&plan->kept);
     if (plan->reduced.rank == 1 || piece * plan->key.lanes * input_size(plan) >= SHORT_PIECE)
         return plan->key.threads;
-    int64_t needed =
-        ops_max(plan->key.threads / ops_power_below(2 * outputs - 1), outputs < 4096 ? 8 : 1);
+    int64_t needed = ops_max(plan->key.threads / ops_power_above(outputs), outputs < 4096 ? 8 : 1);
     return ops_max(ops_min(ops_power_below(piece), device->warp_size), needed);
 }
 
