@@ -16,7 +16,7 @@ typedef struct calling_rules {
     char symbol[MAX_SYMBOL];
     int32_t block[3], items;
     uint32_t shared_bytes; // static
-    uint32_t slot_count;
+    uint16_t slot_count, starts_early;
     ir_slot slots[MAX_SLOTS];
 } calling_rules;
 

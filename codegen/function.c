@@ -77,12 +77,17 @@ static bool shares_writes(const ir_kernel *k) {
     return false;
 }
 
-static ir_value find_changing_access(const ir_kernel *k) {
+bool is_constant_buffer(const lowering *l, const ir_instruction *buffer) {
+    return (buffer->flags & (IR_WRITE | IR_DISJOINT)) == IR_DISJOINT && !l->rules->starts_early;
+}
+
+static ir_value find_changing_access(const lowering *l) {
+    const ir_kernel *k = l->k;
     ir_value v = 1;
     for (; v < k->count; v++) {
         const ir_instruction *root = ir_at(k, ir_root(k, ir_operand(k, v, 0)));
         if (ir_has(k, v, IR_READS | IR_WRITES) && root->op == IR_BUFFER &&
-            (root->flags & (IR_WRITE | IR_DISJOINT)) != IR_DISJOINT)
+            !is_constant_buffer(l, root))
             break;
     }
     return v;
@@ -109,7 +114,7 @@ static void describe_buffers(const lowering *l) {
             continue;
         const ir_instruction *buffer = ir_at(l->k, l->k->parameters[slot.parameter]);
         LLVMSetValueName2(LLVMGetParam(l->function, i), buffer->text, strlen(buffer->text));
-        if (!(buffer->flags & IR_WRITE))
+        if (is_constant_buffer(l, buffer))
             add_attribute(l, l->function, (int)i + 1, "readonly", 0);
         if (buffer->flags & IR_DISJOINT && !(buffer->flags & IR_WRITE && shared_writes))
             add_attribute(l, l->function, (int)i + 1, "noalias", 0);
@@ -195,12 +200,13 @@ wf_status lower_kernel(lowering *l, const ir_kernel *k, int position) {
     if (status)
         return status;
     *l->rules = rules_for(k);
+    l->rules->starts_early = k->settings.early_start && l->target->features & HAS_EARLY_START;
     name_symbol(l->rules->symbol, k->name, position);
     l->k = k;
     if (!gather_slots(l))
         return wf_error(WF_UNSUPPORTED, "kernel '%s' takes more than %d numbers from its launch",
                         k->name, MAX_SLOTS);
-    l->first_changing_access = find_changing_access(k);
+    l->first_changing_access = find_changing_access(l);
     if (count_tensor_maps(l->rules) > IR_MAX_TENSOR_MAPS)
         return wf_error(WF_UNSUPPORTED,
                         "kernel '%s' has bulk copies of more than %d buffers and heights", k->name,
@@ -211,6 +217,8 @@ wf_status lower_kernel(lowering *l, const ir_kernel *k, int position) {
     declare_function(l);
     LLVMPositionBuilderAtEnd(l->builder, new_block(l));
     begin_line_info(l);
+    if (l->rules->starts_early)
+        l->backend->await_turn(l);
     place_shared_arrays(l);
     lower_region(l, 0);
     LLVMBuildRetVoid(l->builder);

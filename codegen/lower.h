@@ -21,6 +21,8 @@ typedef struct backend {
     const char *scopes[SCOPES];
     const char *math, *math_end; // libclc's bitcode; without it, math calls libm
 
+    // Holds a kernel that starts early until the launch before it has ended.
+    void (*await_turn)(lowering *l);
     // Gives the kernel's function its calling convention and attributes.
     void (*finish_function)(lowering *l);
     LLVMCodeGenFileType binary;
@@ -67,6 +69,10 @@ struct lowering {
 wf_status status_of(LLVMErrorRef error);
 
 // function.c
+
+// Whether nothing writes a buffer from the start of the kernel's first block to the end of its
+// last.
+bool is_constant_buffer(const lowering *l, const ir_instruction *buffer);
 wf_status lower_kernel(lowering *l, const ir_kernel *k, int position);
 // The function's argument for a slot, and the ones that follow the slots on the host.
 value slot_argument(const lowering *l, ir_slot slot);

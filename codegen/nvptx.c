@@ -13,6 +13,12 @@ static LLVMTargetMachineRef new_nvptx_machine(const target *t) {
     return new_machine("nvptx64-nvidia-cuda", t->name, features);
 }
 
+// No kernel lets the next start before its own blocks have ended: blocks that are placed beside
+// them would crowd on some cores.
+static void await_turn(lowering *l) {
+    call_intrinsic(l, "llvm.nvvm.griddepcontrol.wait", NULL, NULL, 0);
+}
+
 static void finish_function(lowering *l) {
     const int *block = l->k->settings.block;
     LLVMSetFunctionCallConv(l->function, LLVMPTXKernelCallConv);
@@ -64,7 +70,7 @@ static value lower_hinted(lowering *l, ir_value v, value address) {
     size_t size = wf_type_size(ir_type(l->k, in->operands[0]));
     if (root->op != IR_BUFFER || size != alignment_of(l->k, in->operands[0]))
         return NULL;
-    bool constant = (root->flags & (IR_WRITE | IR_DISJOINT)) == IR_DISJOINT;
+    bool constant = is_constant_buffer(l, root);
     char form[48];
     snprintf(form, sizeof form, "%s.global.%s%s.%s", in->op == IR_LOAD ? "ld" : "st",
              in->flags & WF_STREAMING ? "cs" : "cg", constant ? ".nc" : "", shapes[size]);
@@ -192,6 +198,7 @@ const backend nvptx_backend = {
     .scopes = {"block", "device", ""},
     .math = nvptx_math,
     .math_end = nvptx_math_end,
+    .await_turn = await_turn,
     .finish_function = finish_function,
     .binary = LLVMAssemblyFile,
     .thread_id = "llvm.nvvm.read.ptx.sreg.tid",

@@ -133,6 +133,11 @@ void(wf_kernel_set_line_info)(wf_kernel *k, bool wanted) {
         k->ir->settings.line_info = wanted;
 }
 
+void(wf_kernel_set_early_start)(wf_kernel *k, bool wanted) {
+    if (can_build(k))
+        k->ir->settings.early_start = wanted;
+}
+
 wf_value(wf_scalar)(wf_kernel *k, const char *name, wf_type type) {
     return build(k, (ir_instruction){.op = IR_SCALAR, .type = type, .text = name}, NULL, 0);
 }

@@ -19,7 +19,7 @@ static fingerprint of_settings(const ir_kernel *k) {
     const ir_settings *s = &k->settings;
     int32_t numbers[] = {s->block[0],  s->block[1],        s->block[2],       s->vector_width,
                          s->items,     s->blocks_per_core, (int32_t)s->index, s->unchecked,
-                         s->line_info, s->serial};
+                         s->line_info, s->serial,          s->early_start};
     return mix(mix_text((fingerprint){0}, k->name), numbers, sizeof numbers);
 }
 

@@ -147,7 +147,7 @@ typedef struct ir_settings {
     int items;        // that each thread does, once vectorized
     int blocks_per_core;
     wf_type index; // WF_INDEX, until it is specialized
-    bool unchecked, line_info;
+    bool unchecked, line_info, early_start;
     bool serial; // one thread does the work of a whole block
 } ir_settings;
 

@@ -362,6 +362,8 @@ static void parse_setting(parser *p, ir_instruction *unused) {
         settings->unchecked = true;
     } else if (lex_accept(l, "line_info")) {
         settings->line_info = true;
+    } else if (lex_accept(l, "early_start")) {
+        settings->early_start = true;
     } else if (lex_accept(l, "serial")) {
         settings->serial = true;
     } else {

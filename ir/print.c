@@ -191,8 +191,9 @@ static void print_settings(FILE *out, const ir_settings *settings) {
         fprintf(out, ", items=%d", settings->items);
     if (settings->blocks_per_core)
         fprintf(out, ", blocks_per_core=%d", settings->blocks_per_core);
-    fprintf(out, "%s%s%s]", settings->unchecked ? ", unchecked" : "",
-            settings->line_info ? ", line_info" : "", settings->serial ? ", serial" : "");
+    fprintf(out, "%s%s%s%s]", settings->unchecked ? ", unchecked" : "",
+            settings->line_info ? ", line_info" : "", settings->early_start ? ", early_start" : "",
+            settings->serial ? ", serial" : "");
 }
 
 bool ir_print(FILE *out, const ir_kernel *k) {

@@ -24,6 +24,7 @@ enum pass_feature {
     HAS_DEEP_I8_MFMA = 1 << 11, // in place of the one of depth 16
     HAS_WMMA = 1 << 12,
     HAS_WHOLE_ROWS = 1 << 13, // a thread gives WMMA a whole row of each factor
+    HAS_EARLY_START = 1 << 14,
 };
 
 typedef struct pass_options {

@@ -54,6 +54,10 @@ WF_API void wf_kernel_set_vector_width(wf_kernel *k, int lanes);
 WF_API void wf_kernel_set_blocks_per_core(wf_kernel *k, int blocks);
 // Puts each builder call's file and line in the code object, for profilers and sanitizers.
 WF_API void wf_kernel_set_line_info(wf_kernel *k, bool wanted);
+// From sm_90 on, lets the kernel start while the launch before it is ending. It first waits for
+// that launch's writes, so no result changes, but the gap is a microsecond or so shorter. The
+// assembler then moves none of its loads past a store, so write them first.
+WF_API void wf_kernel_set_early_start(wf_kernel *k, bool wanted);
 
 // Parameters, in the order of a launch's arguments. Their names are C identifiers. Declare each in
 // a statement of its own: C does not say which argument of a call it evaluates first.

@@ -127,6 +127,7 @@ typedef struct wf_turns_ {
 #define wf_kernel_set_checked(k, checked) wf_kernel_set_checked(WF_K(k), checked)
 #define wf_kernel_set_vector_width(k, lanes) wf_kernel_set_vector_width(WF_K(k), lanes)
 #define wf_kernel_set_blocks_per_core(k, blocks) wf_kernel_set_blocks_per_core(WF_K(k), blocks)
+#define wf_kernel_set_early_start(k, wanted) wf_kernel_set_early_start(WF_K(k), wanted)
 #define wf_kernel_set_line_info(k, wanted) wf_kernel_set_line_info(WF_K(k), wanted)
 #define wf_scalar(k, name, type) wf_scalar(WF_K(k), name, type)
 #define wf_buffer(k, name, element, access) wf_buffer(WF_K(k), name, element, access)

@@ -84,6 +84,8 @@
                         void *data, const uint64_t *extents, const uint64_t *strides, \
                         const unsigned *box, const unsigned *steps, int interleave, int swizzle, \
                         int promotion, int fill) \
+    F(launch_as,        cuLaunchKernelEx, const cuda_launch *launch, void *function, \
+                        void **arguments, void **extra) \
     F(function_set,     cuFuncSetAttribute, void *function, int attribute, int value)
 
 #define HIP_CALLS(F) \
@@ -106,6 +108,18 @@ typedef struct gpu_pool_properties {
 typedef struct gpu_tensor_map {
     alignas(64) uint64_t words[16];
 } gpu_tensor_map;
+
+typedef struct cuda_launch_attribute {
+    int id;
+    alignas(8) int value[16];
+} cuda_launch_attribute;
+
+typedef struct cuda_launch {
+    unsigned blocks[3], threads[3], shared_bytes;
+    void *stream;
+    cuda_launch_attribute *attributes;
+    unsigned attribute_count;
+} cuda_launch;
 
 // The vendors agree on these.
 enum {
@@ -134,6 +148,7 @@ enum {
     CUDA_JIT_ERROR_LOG_SIZE = 6,
     CUDA_JIT_LINE_INFO = 13,
     CUDA_FUNCTION_DYNAMIC_SHARED_LIMIT = 8,
+    CUDA_LAUNCH_EARLY = 6,
     // Attributes of a device
     CUDA_CORES = 16,
     CUDA_CACHE_BYTES = 38,

@@ -42,10 +42,8 @@ static int attribute(const wf_device *device, int which) {
 
 // The newest architecture that both the card and the driver can take. CUDA 12.x reads PTX 8.x, or
 // from 12.6 on one less, and any driver for a later card reads that card's PTX.
-static const target *choose_target(wf_device *device) {
-    int version = 0,
-        capability = 10 * attribute(device, CUDA_MAJOR) + attribute(device, CUDA_MINOR);
-    cuda.driver_version(&version);
+static const target *choose_target(wf_device *device, int version) {
+    int capability = 10 * attribute(device, CUDA_MAJOR) + attribute(device, CUDA_MINOR);
     snprintf(device->identity, sizeof device->identity, "%d %d", capability, version);
     int ptx_version = version / 1000 * 10 + version % 1000 / 10 - 40;
     const target *best = NULL;
@@ -57,10 +55,14 @@ static const target *choose_target(wf_device *device) {
 }
 
 static wf_status describe(wf_device *device) {
-    const target *t = choose_target(device);
+    int version = 0;
+    cuda.driver_version(&version);
+    const target *t = choose_target(device, version);
     if (!t)
         return wf_error(WF_UNSUPPORTED, "%s is older than sm_70", device->product);
     device->target = *t;
+    if (version < 12030) // before that, a graph cannot hold such a launch
+        device->target.features &= ~(unsigned)HAS_EARLY_START;
     device->target.shared_kib = attribute(device, CUDA_SHARED_BYTES) >> 10;
     device->target.cores = attribute(device, CUDA_CORES);
     device->target.threads_per_core = attribute(device, CUDA_THREADS_PER_CORE);

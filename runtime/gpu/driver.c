@@ -107,14 +107,23 @@ static wf_status set(wf_stream *stream, void *memory, int byte, size_t bytes) {
                    api->set(memory, (unsigned char)byte, bytes, stream->handle));
 }
 
+static int queue_kernel(const gpu_api *api, const program *p, cuda_launch l, void **arguments) {
+    if (!p->compiled.rules.starts_early || !(p->device->target.features & HAS_EARLY_START))
+        return api->launch(p->function, l.blocks[0], l.blocks[1], l.blocks[2], l.threads[0],
+                           l.threads[1], l.threads[2], l.shared_bytes, l.stream, arguments, NULL);
+    l.attributes = &(cuda_launch_attribute){CUDA_LAUNCH_EARLY, {true}};
+    l.attribute_count = 1;
+    return api->launch_as(&l, p->function, arguments, NULL);
+}
+
 static wf_status dispatch(wf_stream *stream, const program *p, const ir_launch *given,
                           int64_t blocks, void **arguments) {
     const int32_t *block = p->compiled.rules.block;
-    RETURN_CHECKED(stream->device, false, "launch a kernel",
-                   api->launch(p->function, (unsigned)blocks, (unsigned)given->blocks[1],
-                               (unsigned)given->blocks[2], (unsigned)block[0], (unsigned)block[1],
-                               (unsigned)block[2], (unsigned)given->shared_bytes, stream->handle,
-                               arguments, NULL));
+    cuda_launch l = {{(unsigned)blocks, (unsigned)given->blocks[1], (unsigned)given->blocks[2]},
+                     {(unsigned)block[0], (unsigned)block[1], (unsigned)block[2]},
+                     (unsigned)given->shared_bytes,
+                     .stream = stream->handle};
+    RETURN_CHECKED(stream->device, false, "launch a kernel", queue_kernel(api, p, l, arguments));
 }
 
 static wf_status launch(wf_stream *stream, const program *p, const ir_launch *given) {

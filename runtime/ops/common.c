@@ -82,6 +82,7 @@ wf_kernel *ops_kernel(const char *name, int threads) {
     wf_kernel_set_block(k, threads, 1, 1);
     wf_kernel_set_checked(k, false);
     wf_kernel_set_vector_width(k, 1);
+    wf_kernel_set_early_start(k, true);
     // Left to itself, NVIDIA's assembler aims at a full core, and saves registers by using each
     // load before it issues the next.
     wf_kernel_set_blocks_per_core(k, 1);
