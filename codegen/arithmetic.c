@@ -129,29 +129,17 @@ void saturate_conversions(const lowering *l, value function) {
     }
 }
 
-// PTX saturates by itself, and rounds as it is told. LLVM would spend seven more instructions. Only
-// in 64 bits does it not make 0 of a NaN.
-static value nvptx_float_to_integer(lowering *l, const operation *o) {
-    bool rounded = ir_is(l->k, o->in->operands[0], IR_RINT);
-    int bits = ir_scalar(o->in->type)->bits;
-    value a = rounded ? operand_of(l, o->in->operands[0], 0) : o->operands[0];
-    if (bits == 64)
-        a = choose(l, LLVMBuildFCmp(l->builder, LLVMRealORD, a, a, ""), a, float_of(l, WF_F32, 0));
-    char text[32];
-    snprintf(text, sizeof text, "cvt.r%ci.%c%d.f32 $0, $1;", rounded ? 'n' : 'z',
-             wf_type_is_signed(o->in->type) ? 's' : 'u', bits);
-    return call_assembly(l, text, bits == 64 ? "=l,f" : "=r,f", false, int_type(l, (size_t)bits),
-                         &a, 1);
-}
-
 static value lower_cast(lowering *l, const operation *o) {
     LLVMBuilderRef b = l->builder;
     wf_type to = o->in->type;
     LLVMTypeRef type = type_for(l, to);
     value a = o->operands[0], zero = LLVMConstNull(LLVMTypeOf(a));
-    if (l->target->family == NVPTX_FAMILY && o->from == WF_F32 && wf_type_is_integer(to) &&
-        wf_type_size(to) >= 4)
-        return nvptx_float_to_integer(l, o);
+    if (l->backend->f32_to_integer && o->from == WF_F32 && wf_type_is_integer(to) &&
+        wf_type_size(to) >= 4) {
+        bool rounds = ir_is(l->k, o->in->operands[0], IR_RINT);
+        return l->backend->f32_to_integer(l, rounds ? operand_of(l, o->in->operands[0], 0) : a, to,
+                                          rounds);
+    }
     if (wf_type_scalar(to) == WF_BOOL)
         return o->class == FLOAT ? LLVMBuildFCmp(b, LLVMRealUNE, a, zero, "")
                                  : LLVMBuildICmp(b, LLVMIntNE, a, zero, "");
@@ -169,14 +157,14 @@ static value lower_cast(lowering *l, const operation *o) {
     return LLVMBuildFPCast(b, a, type, "");
 }
 
-// For exponentials, and for a minimum that keeps a NaN.
-static bool has_hardware_for(const lowering *l, wf_type type) {
+// Only such floats have instructions for exponentials, and for a minimum that keeps a NaN.
+static bool is_gpu_single(const lowering *l, wf_type type) {
     return l->target->family != HOST_FAMILY && wf_type_scalar(type) != WF_F64;
 }
 
 static value lower_math(lowering *l, const operation *o) {
     value result = o->operands[0];
-    if ((o->in->op == IR_EXP || o->in->op == IR_EXP2) && !has_hardware_for(l, o->from))
+    if ((o->in->op == IR_EXP || o->in->op == IR_EXP2) && !is_gpu_single(l, o->from))
         return series_exponential(l, o->in, result);
     for (int lane = 0; lane < wf_type_lanes(o->in->type); lane++) {
         value x[] = {lane_at(l, o->operands[0], lane),
@@ -216,7 +204,7 @@ static value lower_from_tables(lowering *l, operation *o) {
 // signalling NaN. Equal operands can differ only as zeros of unlike signs, and then their bits give
 // the right one.
 static value lower_extreme(lowering *l, operation *o) {
-    if (o->class != FLOAT || has_hardware_for(l, o->from))
+    if (o->class != FLOAT || is_gpu_single(l, o->from))
         return lower_from_tables(l, o);
     value a = o->operands[0], b = o->operands[1];
     bool least = o->in->op == IR_MIN;

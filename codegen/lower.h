@@ -38,6 +38,8 @@ typedef struct backend {
     // The hardware's f32 form of an op, with IR_DIV standing for the reciprocal; NULL if it has
     // none.
     value (*approximate)(lowering *l, ir_op op, value x);
+    // Saturates to 32 or 64 bits, after rounding to even or else toward zero; may be NULL.
+    value (*f32_to_integer)(lowering *l, value x, wf_type to, bool rounds);
     // Adds the target's metadata to an access; may be NULL.
     void (*annotate)(lowering *l, value access, const ir_instruction *in);
     // Rewrites what the optimizer made and the back end would get wrong; may be NULL.

@@ -21,12 +21,12 @@ bool may_approximate(const lowering *l, const ir_instruction *in) {
     return in->flags & IR_FAST && wf_type_scalar(in->type) == WF_F32 && l->backend->approximate;
 }
 
-// libclc's f32 exp and exp2 flush subnormal results, and divide. This gives the hardware what is
-// left of the power of two once a whole part, which makes the exponent, is taken off.
-static value exponential(lowering *l, ir_op op, value x) {
+// libclc's f32 exp flushes subnormal results, and divides. This gives the hardware what is left of
+// the power of two once a whole part, which makes the exponent, is taken off.
+static value exponential(lowering *l, value x) {
     LLVMBuilderRef b = l->builder;
     LLVMTypeRef type = LLVMTypeOf(x);
-    value log2e = float_of(l, WF_F32, op == IR_EXP ? M_LOG2E : 1);
+    value log2e = float_of(l, WF_F32, M_LOG2E);
     value power = LLVMBuildFMul(b, x, log2e, "");
     power = call_intrinsic(l, "llvm.maxnum", type, ARGUMENTS(power, float_of(l, WF_F32, -126)));
     power = call_intrinsic(l, "llvm.minnum", type, ARGUMENTS(power, float_of(l, WF_F32, 127)));
@@ -35,9 +35,8 @@ static value exponential(lowering *l, ir_op op, value x) {
     value scale = LLVMBuildShl(b, bit_cast(l, sum, int_type(l, 32)), constant_i32(l, 23), "");
     value rest = call_intrinsic(l, "llvm.fma", type,
                                 ARGUMENTS(x, log2e, LLVMBuildFSub(b, rounder, sum, "")));
-    if (op == IR_EXP)
-        rest = call_intrinsic(l, "llvm.fma", type,
-                              ARGUMENTS(x, float_of(l, WF_F32, M_LOG2E - (float)M_LOG2E), rest));
+    rest = call_intrinsic(l, "llvm.fma", type,
+                          ARGUMENTS(x, float_of(l, WF_F32, M_LOG2E - (float)M_LOG2E), rest));
     return LLVMBuildFMul(b, l->backend->approximate(l, IR_EXP2, rest), bit_cast(l, scale, type),
                          "");
 }
@@ -159,8 +158,10 @@ value call_math(lowering *l, const ir_instruction *in, value *x) {
     value fast = may_approximate(l, in) ? approximate(l, in->op, x) : NULL;
     if (fast)
         return fast;
-    if ((in->op == IR_EXP || in->op == IR_EXP2) && type == WF_F32 && l->backend->approximate)
-        return exponential(l, in->op, *x);
+    if (in->op == IR_EXP && type == WF_F32 && l->backend->approximate)
+        return exponential(l, *x);
+    if (in->op == IR_EXP2 && type == WF_F32 && l->backend->approximate) // which keeps subnormals
+        return call_intrinsic(l, "llvm.exp2", LLVMTypeOf(*x), x, 1);
     if (in->op == IR_ERF && type == WF_F32 && l->backend->approximate)
         return error_function(l, *x);
     if (in->op == IR_RSQRT)

@@ -186,6 +186,19 @@ static value approximate(lowering *l, ir_op op, value x) {
     return call_assembly(l, text, "=f,f", false, LLVMTypeOf(x), &x, 1);
 }
 
+// PTX saturates by itself, and rounds as it is told. LLVM would spend seven more instructions. Only
+// in 64 bits does it not make 0 of a NaN.
+static value f32_to_integer(lowering *l, value x, wf_type to, bool rounds) {
+    int bits = ir_scalar(to)->bits;
+    if (bits == 64)
+        x = choose(l, LLVMBuildFCmp(l->builder, LLVMRealORD, x, x, ""), x, float_of(l, WF_F32, 0));
+    char text[32];
+    snprintf(text, sizeof text, "cvt.r%ci.%c%d.f32 $0, $1;", rounds ? 'n' : 'z',
+             wf_type_is_signed(to) ? 's' : 'u', bits);
+    return call_assembly(l, text, bits == 64 ? "=l,f" : "=r,f", false, int_type(l, (size_t)bits),
+                         &x, 1);
+}
+
 const backend nvptx_backend = {
     .new_machine = new_nvptx_machine,
     // The driver optimizes again, so a short pipeline gives the same code in half the time.
@@ -207,4 +220,5 @@ const backend nvptx_backend = {
     .lower_matrix = lower_nvptx_matrix,
     .shuffle_word = shuffle_word,
     .approximate = approximate,
+    .f32_to_integer = f32_to_integer,
 };

@@ -45,6 +45,23 @@ START_TEST(buffers_may_be_misaligned_or_the_same) {
         ck_assert_float_eq(result[i], (float)(3 * (2 * i + 1)));
 }
 
+// Each launch reads what a distant block of the one before it has written.
+START_TEST(kernels_that_start_early_keep_their_order) {
+    enum { COUNT = 1 << 12 };
+    wf_kernel *k = new_kernel("mirror");
+    wf_kernel_set_early_start(k, true);
+    wf_value x = wf_buffer(k, "x", WF_I32, WF_READ);
+    wf_value y = wf_buffer(k, "y", WF_I32, WF_WRITE), i = wf_global_id(k);
+    wf_store(y, i, wf_add(wf_load(x, wf_sub(COUNT - 1, i)), 1));
+    wf_tensor sides[] = {counting(WF_I32, COUNT, 0), counting(WF_I32, COUNT, 0)};
+    int launches = on_interpreter() ? 2 : 1000;
+    for (int turn = 0; turn < launches; turn++)
+        assert_ok(wf_launch(stream, k, COUNT, &sides[turn % 2], &sides[1 - turn % 2]));
+    const int32_t *result = read_back(&sides[0]);
+    for (int at = 0; at < COUNT; at++)
+        ck_assert_int_eq(result[at], at + launches);
+}
+
 START_TEST(a_bad_index_is_reported_and_harms_nothing) {
     wf_kernel *k = saxpy();
     wf_tensor x = counting(WF_F32, 9, 1), y = counting(WF_F32, 10, 1);
@@ -259,6 +276,7 @@ void add_tests(TCase *tests) {
     int sizes = sizeof block_sizes / sizeof *block_sizes;
     tcase_add_test(tests, a_launch_covers_exactly_its_size);
     tcase_add_test(tests, buffers_may_be_misaligned_or_the_same);
+    tcase_add_test(tests, kernels_that_start_early_keep_their_order);
     tcase_add_test(tests, a_bad_index_is_reported_and_harms_nothing);
     tcase_add_test(tests, a_failure_outlives_its_kernel);
     tcase_add_loop_test(tests, blocks_reduce_twice_in_a_row_and_in_loops, 0, sizes);

@@ -24,6 +24,7 @@ BODY(fence,      wf_fence(wf_kernel_of(x), 0))
 BODY(unfused,    KEEP(wf_add(wf_mul(x, x), x)))
 BODY(divide,     KEEP(wf_div(wf_sqrt(x), x)))
 BODY(power,      KEEP(wf_exp(x)))
+BODY(doubling,   KEEP(wf_exp2(x)))
 BODY(fast_tanh,  KEEP(wf_fast(wf_tanh(x))))
 BODY(fast_div,   KEEP(wf_fast(wf_div(3, x))))
 BODY(match,      KEEP(wf_cast(wf_match(x), wf_type_of(x))))
@@ -79,6 +80,7 @@ static const struct {
     {"sm_90",   "bf16x2", unfused,  0,               "cvt.rn.bf16x2.f32", "fma"},
     {"sm_90",   "f32",    divide,   0,               "div.rn.f32", "approx"},
     {"sm_90",   "f32",    power,    0,               "ex2.approx", "div"},
+    {"sm_90",   "f32",    doubling, 0,               "ex2.approx.f32", "ftz"},
     {"sm_75",   "f32",    fast_tanh, 0,              "tanh.approx.f32", NULL},
     {"sm_90",   "f32",    fast_div, 0,               "rcp.approx", "div.rn"},
     {"sm_90",   "f64",    match,    0,               "match.any.sync.b64", NULL},
@@ -157,6 +159,21 @@ START_TEST(amd_reads_uniform_values_by_scalar_loads_and_fences_only_what_changes
     ck_assert_ptr_null(strstr(assembly, "buffer_gl0_inv"));
 }
 
+// A read-only load could pass the wait.
+START_TEST(a_kernel_that_starts_early_waits_before_it_reads) {
+    wf_kernel *k = new_kernel("early");
+    wf_kernel_set_early_start(k, true);
+    wf_value x = wf_buffer(k, "x", WF_F32, WF_READ), y = wf_buffer(k, "y", WF_F32, WF_WRITE);
+    wf_value i = wf_global_id(k);
+    wf_store(y, i, wf_add(wf_load(x, i), wf_load(wf_with(x, WF_STREAMING), wf_xor(i, 64))));
+    const char *ptx = assembly_for(k, "sm_90"), *wait = strstr(ptx, "griddepcontrol.wait");
+    ck_assert(wait && wait < strstr(ptx, "ld.global"));
+    ck_assert_ptr_null(strstr(ptx, ".nc"));
+    ptx = assembly_for(k, "sm_80");
+    assert_contains(ptx, ".nc");
+    ck_assert_ptr_null(strstr(ptx, "griddepcontrol"));
+}
+
 START_TEST(no_nan_can_index_a_table_of_the_math_library) {
     wf_kernel *k = new_kernel("tables");
     wf_value x = wf_buffer(k, "x", WF_F64, WF_READ_WRITE);
@@ -203,6 +220,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, an_op_becomes_its_instruction, 0,
                         sizeof expectations / sizeof *expectations);
     tcase_add_test(tests, amd_reads_uniform_values_by_scalar_loads_and_fences_only_what_changes);
+    tcase_add_test(tests, a_kernel_that_starts_early_waits_before_it_reads);
     tcase_add_test(tests, no_nan_can_index_a_table_of_the_math_library);
     tcase_add_loop_test(tests, a_line_and_its_file_reach_the_code, 0, sizeof files / sizeof *files);
 }

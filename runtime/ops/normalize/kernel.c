@@ -166,8 +166,8 @@ static void absorb(const engine *e, wf_var state, norm_summary more) {
 
 static void read_into(const engine *e, const wf_var *values, wf_value first, source from) {
     norm_items items;
-    read_steps(e, &items, first, NORM_BATCH, from);
-    for (int turn = 0; turn < NORM_BATCH; turn++)
+    read_steps(e, &items, first, norm_batch(e->key), from);
+    for (int turn = 0; turn < items.count; turn++)
         wf_set(values[turn], items.at[turn].value);
 }
 

@@ -164,7 +164,8 @@ static int64_t stash_batches(const norm_key *key, const wf_device_info *device) 
     int64_t posts = (int64_t)NORM_BUSY_THREADS / key->warp_size * key->pitch * (1 + NORM_MAX_SUMS);
     int64_t shared = (int64_t)device->shared_bytes;
     int64_t room = shared - (int64_t)ops_bytes(key->accumulator, posts * norm_state_lanes(key));
-    int64_t batch = (int64_t)ops_bytes(key->input, key->lanes) * NORM_BATCH * NORM_BUSY_THREADS;
+    int64_t batch =
+        (int64_t)ops_bytes(key->input, key->lanes) * norm_batch(key) * NORM_BUSY_THREADS;
     return ops_min(room, shared * STASH_PERCENT / 100) / batch;
 }
 
@@ -181,16 +182,16 @@ static void plan_parts(norm_plan *plan, const wf_device_info *device) {
 static void plan_long_rows(norm_plan *plan, const wf_device_info *device) {
     norm_key *key = &plan->key;
     key->strategy = NORM_LOOPED;
+    set_block(key, OPS_THREADS);
     key->held = (int)ops_min(most_held(key), LOOPED_HELD);
     if (key->weight || key->bias || (key->ragged && key->lanes >= 8)) // these need registers too
         key->held = (int)ops_max(key->held * 3 / 4, 1);
     int64_t steps = row_steps(plan), batches = stash_batches(key, device);
-    int64_t on_chip = key->held + batches * NORM_BATCH; // steps of a thread
-    set_block(key, OPS_THREADS);
+    int64_t on_chip = key->held + batches * norm_batch(key); // steps of a thread
     while (key->threads < NORM_BUSY_THREADS &&
            (steps > key->team * on_chip || block_count(plan) < resident_blocks(plan, device)))
         set_block(key, 2 * (int64_t)key->threads);
-    int64_t batch = (int64_t)key->team * NORM_BATCH;
+    int64_t batch = (int64_t)key->team * norm_batch(key);
     int64_t rest = ops_max(steps - (int64_t)key->team * key->held, 0);
     plan->stashed = ops_min(batches, ops_divide_up(rest, batch)) * batch;
 

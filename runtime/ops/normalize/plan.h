@@ -30,9 +30,9 @@ typedef struct norm_key {
     int kept_rank;
     int threads, warp_size;
     int team, held, lanes;
-    int pitch;       // between a team's members; the threads between them have neighbouring rows
-    int across;      // a vector's lanes belong to different rows
-    int ragged;      // rows have single elements before and after their steps
+    int pitch;  // between a team's members; the threads between them have neighbouring rows
+    int across; // a vector's lanes belong to different rows
+    int ragged; // rows have single elements before and after their steps
     int consecutive; // steps lie side by side in both tensors
 } norm_key;
 
@@ -53,9 +53,11 @@ static inline int norm_blocks_per_core(const norm_key *key) {
     return norm_works_alone(key) ? 1 : NORM_BUSY_THREADS / key->threads;
 }
 
-// A CPU's one thread pays dearly to fold a batch's lanes, so its long rows have long batches.
+// A CPU's one thread pays dearly to fold a batch's lanes, so its long rows have long batches. On a
+// GPU, each exponential that is written out in f64 delays the first call.
 static inline int norm_batch(const norm_key *key) {
-    return norm_works_alone(key) ? key->held : NORM_BATCH;
+    bool is_slow = key->formula->center == NORM_MAX && key->accumulator == WF_F64 && key->lanes > 1;
+    return norm_works_alone(key) ? key->held : is_slow ? NORM_BATCH / 2 : NORM_BATCH;
 }
 
 static inline int norm_state_lanes(const norm_key *key) {

@@ -47,9 +47,14 @@ static wf_value as_count(const norm_key *key, wf_value number) {
     return ops_spread(wf_cast(number, key->accumulator), norm_state_lanes(key));
 }
 
+// A NaN reaches the sums whatever the center, and wf_max takes several instructions in f64.
+static wf_value larger(wf_value a, wf_value b) {
+    return wf_type_scalar(wf_type_of(a)) == WF_F64 ? wf_select(wf_gt(a, b), a, b) : wf_max(a, b);
+}
+
 // Elements are pooled, by their maximum or their sum, on the way to their center.
 static wf_combine pooling(const norm_key *key) {
-    return key->formula->center == NORM_MAX ? WF_MAX : WF_SUM;
+    return key->formula->center == NORM_MAX ? larger : WF_SUM;
 }
 
 static wf_value pool_of(const norm_key *key, const norm_summary *summary) {

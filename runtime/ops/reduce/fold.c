@@ -183,19 +183,17 @@ static wf_value fold_in_lanes(const engine *e, wf_value start, wf_value end) {
 }
 
 // The steps of reducers such as variance are long, and each one written out delays the first call.
-static bool has_long_steps(const engine *e) {
-    return e->key->is_gpu && e->reducer->flags & WF_IN_FLOATS && wf_field_count(e->empty);
-}
-
-static int small_batch(const engine *e) {
-    return (e->key->batch > 4 ? 4 : 2) / (has_long_steps(e) ? 2 : 1);
+static int shortened(const engine *e, int batch) {
+    bool is_long = e->key->is_gpu && e->reducer->flags & WF_IN_FLOATS && wf_field_count(e->empty);
+    return is_long ? batch / 2 : batch;
 }
 
 wf_value fold_part(const engine *e) {
     const reduce_key *key = e->key;
     bool across = key->strategy == ACROSS;
-    sequence row = {read_input,     absorb_input, states_of(key), key->batch,
-                    small_batch(e), !across,      wf_int(0)};
+    sequence row = {.read = read_input, .absorb = absorb_input, .states = states_of(key),
+                    .batch = key->element == WF_F64 ? shortened(e, key->batch) : key->batch,
+                    .small_batch = shortened(e, key->batch > 4 ? 4 : 2), .in_batches = !across, .head = wf_int(0)};
     wf_value steps = e->steps;
     if (key->strategy == RAGGED) {
         if (key->is_gpu)
@@ -219,6 +217,6 @@ wf_value fold_partials(const engine *e) {
     sequence row = {.read = read_part,
                     .absorb = absorb_part,
                     .states = states,
-                    .small_batch = (states > 4 ? 2 : 4) / (has_long_steps(e) ? 2 : 1)};
+                    .small_batch = shortened(e, states > 4 ? 2 : 4)};
     return fold(e, &row, wf_zero(e->k, WF_INDEX), wf_block_count_on(e->k, 1));
 }
