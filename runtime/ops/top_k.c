@@ -21,7 +21,7 @@ enum {
     SIFTS_PER_CORE = 32, // resident at once
     FAN_IN = 8,
     LONGEST_PICKED = 512,
-    MOST_PICKS = 1024, // k times the threads of a team
+    MOST_PICKS = 160, // k times the threads of a team; thrice that if entries are packed
 };
 
 typedef struct top_key {
@@ -137,7 +137,8 @@ static void gather_if(const sieve *v, wf_value offered, wf_value position) {
     WF_IF(k, wf_gt(wf_add(wf_get(v->count), v->s.key->warp), wf_len(v->gathered))) {
         sort_and_trim(v);
         wf_set(v->bar, wf_load(v->gathered, wf_sub(wf_get(v->count), 1)));
-        wf_set(v->highest, wf_sub_saturating(wf_extract(wf_get(v->bar), 0), 1));
+        wf_set(v->highest,
+               wf_min(wf_get(v->highest), wf_sub_saturating(wf_extract(wf_get(v->bar), 0), 1)));
     }
     wf_value entry = entry_at(v, position);
     wf_value passes = wf_and(offered, beats(entry, wf_get(v->bar))), lanes = lanes_where(v, passes);
@@ -148,18 +149,50 @@ static void gather_if(const sieve *v, wf_value offered, wf_value position) {
     wf_set(v->count, wf_add(wf_get(v->count), wf_cast(wf_popcount(lanes), WF_INDEX)));
 }
 
+// A bit for each of a thread's ranks that is at most `highest`.
+static wf_value mark(const wf_value *ranks, wf_value inside, wf_value highest) {
+    wf_value marks = wf_zero(wf_kernel_of(inside), WF_INDEX);
+    for (int i = 0; i < BATCH; i++)
+        marks = wf_or(marks, wf_select(wf_le(ranks[i], highest), 1 << i, 0));
+    return wf_and(marks, inside);
+}
+
+// While many more than k of a batch would pass, it looks for a lower rank that k still reach, by
+// bisection. That is much less work than sorting them.
+static void tighten(const sieve *v, const wf_value *ranks, wf_value inside, wf_var marks) {
+    wf_kernel *k = v->s.k;
+    wf_value wanted = v->s.wanted, enough = wf_add(wanted, wf_shr(wanted, 2));
+    wf_var passing = wf_var_new(k, WF_INDEX, 0), low = wf_var_new(k, v->s.key->word, 0);
+    WF_IF(k, wf_warp_any(wf_gt(wf_mul(wf_popcount(wf_get(marks)), v->s.key->warp),
+                               wf_add(enough, 2 * v->s.key->warp))))
+        wf_set(passing, wf_warp_reduce(WF_SUM, wf_popcount(wf_get(marks))));
+    WF_WHILE(k, wf_and(wf_gt(wf_get(passing), wf_max(enough, v->s.key->warp)),
+                       wf_lt(wf_get(low), wf_get(v->highest)))) {
+        wf_value middle = wf_add(wf_get(low), wf_shr(wf_sub(wf_get(v->highest), wf_get(low)), 1));
+        wf_value tried = mark(ranks, inside, middle),
+                 count = wf_warp_reduce(WF_SUM, wf_popcount(tried));
+        WF_IF(k, wf_ge(count, wanted)) {
+            wf_set(v->highest, middle);
+            wf_set(marks, tried);
+            wf_set(passing, count);
+        } else {
+            wf_set(low, wf_add(middle, 1));
+        }
+    }
+}
+
 // Few elements pass, so those are marked and then read again.
 static void sift_batch(const sieve *v, wf_value first) {
     wf_kernel *k = v->s.k;
     int warp = v->s.key->warp;
-    wf_value marks = wf_zero(k, WF_INDEX);
-    for (int i = 0; i < BATCH; i++) {
-        wf_value may_pass = wf_le(rank_at(v, wf_add(first, i * warp)), wf_get(v->highest));
-        marks = wf_or(marks, wf_select(may_pass, 1 << i, 0));
-    }
-    wf_value inside = wf_min(wf_div(wf_add(wf_sub(v->end, first), warp - 1), warp), BATCH);
-    wf_var pending =
-        wf_var_of(wf_and(marks, wf_sub(wf_shl(wf_constant(k, WF_INDEX, 1), inside), 1)));
+    wf_value ranks[BATCH];
+    for (int i = 0; i < BATCH; i++)
+        ranks[i] = rank_at(v, wf_add(first, i * warp));
+    wf_value count = wf_min(wf_div(wf_add(wf_sub(v->end, first), warp - 1), warp), BATCH);
+    wf_value inside = wf_sub(wf_shl(wf_constant(k, WF_INDEX, 1), count), 1);
+    wf_var pending = wf_var_of(mark(ranks, inside, wf_get(v->highest)));
+    if (warp > 1)
+        tighten(v, ranks, inside, pending);
     WF_WHILE(k, wf_ne(lanes_where(v, wf_ne(wf_get(pending), 0)), 0)) {
         wf_value left = wf_get(pending);
         gather_if(v, wf_ne(left, 0), wf_add(first, wf_mul(wf_trailing_zeros(left), warp)));
@@ -323,7 +356,8 @@ static int64_t team_size(const problem *p) {
 }
 
 static int held_for(const problem *p, const wf_device_info *device) {
-    if (!device->is_gpu || p->length > LONGEST_PICKED || p->wanted * team_size(p) > MOST_PICKS)
+    if (!device->is_gpu || p->length > LONGEST_PICKED ||
+        p->wanted * team_size(p) > MOST_PICKS * (wf_type_size(p->x->type) > 2 ? 1 : 3))
         return 0;
     return (int)ops_round_up(ops_divide_up(p->length, team_size(p)), BATCH / 4);
 }
