@@ -91,11 +91,23 @@ static LLVMMetadataRef loop_hint(const lowering *l, const char *hint) {
     return LLVMMDNodeInContext2(l->context, &name, 1);
 }
 
+// Whether a loop has both barriers and loops within it. Hoisting saves little there, and what each
+// phase needs would take registers through all the others.
+static bool has_phases(const ir_kernel *k, ir_value loop) {
+    bool waits = false, loops = false;
+    for (ir_value v = loop + 1; v < ir_last_yield(k, loop); v++) {
+        waits |= ir_is(k, v, IR_BARRIER);
+        loops |= ir_is(k, v, IR_FOR);
+    }
+    return waits && loops;
+}
+
 // LLVM would hoist each swizzled address out of a loop of warp ops, and then spill them. AMD's back
 // end hoists again by itself, as far as registers allow.
 static void keep_rolled(const lowering *l, ir_value loop, value branch) {
-    bool short_of_registers = l->target->family == AMDGPU_FAMILY &&
-                              ir_find(l->k, loop, ir_last_yield(l->k, loop), IR_CONVERGENT);
+    bool short_of_registers = (l->target->family == AMDGPU_FAMILY &&
+                               ir_find(l->k, loop, ir_last_yield(l->k, loop), IR_CONVERGENT)) ||
+                              (l->target->family != HOST_FAMILY && has_phases(l->k, loop));
     // A loop's metadata must name itself first.
     LLVMMetadataRef parts[] = {LLVMTemporaryMDNode(l->context, NULL, 0),
                                loop_hint(l, "llvm.loop.unroll.disable"),

@@ -8,14 +8,33 @@
 
 // On a device this small, short cases reach every part of the tallies.
 static indexed_problem on_small_device(indexed_problem problem) {
-    static const wf_device_info small = {.is_gpu = true, .cores = 8, .shared_bytes = 20 << 10};
+    static const wf_device_info small = {.is_gpu = true, .cores = 8, .shared_bytes = 28 << 10};
     problem.device = &small;
     return problem;
 }
 
-static wf_status by_small_tallies(const indexed_problem *problem) {
+static wf_status by_picking(const indexed_problem *problem) {
+    tally_plan plan;
     indexed_problem small = on_small_device(*problem);
-    return indexed_update_by_tallies(&small);
+    ck_assert(tally_plan_picking(&small, &plan));
+    return tally_run(&plan);
+}
+
+static wf_status by_dealing(const indexed_problem *problem) {
+    tally_plan plan;
+    indexed_problem small = on_small_device(*problem);
+    ck_assert(tally_plan_dealing(&small, &plan));
+    return tally_run(&plan);
+}
+
+// With one core, a thread deals enough entries for sorted ones to get a launch of their own.
+static wf_status by_long_dealing(const indexed_problem *problem) {
+    static const wf_device_info lone = {.is_gpu = true, .cores = 1, .shared_bytes = 48 << 10};
+    tally_plan plan;
+    indexed_problem small = *problem;
+    small.device = &lone;
+    ck_assert(tally_plan_dealing(&small, &plan) && plan.tile == 4096);
+    return tally_run(&plan);
 }
 
 static const struct update_case {
@@ -25,12 +44,15 @@ static const struct update_case {
     {NULL, {2, 9, 40, 24}},
     {indexed_update_by_bins, {5, 70, 600, 1}},
     {indexed_update_by_bins, {1, 256, 7000, 2}}, // in parts
-    {by_small_tallies, {2, 700, 5000, 1}},
-    {indexed_update_by_runs, {2, 20, 1100, 8}},   // one pass
-    {indexed_update_by_owners, {2, 300, 900, 8}}, // short lists
-    {indexed_update_by_owners, {1, 5, 4500, 3}},  // long ones
-    {indexed_update_by_runs, {1, 300, 2500, 5}},  // two passes
-    {by_small_tallies, {1, 6001, 16401, 2}},
+    {by_picking, {2, 700, 5000, 1}},
+    {indexed_update_by_runs, {2, 20, 1100, 8}},      // one pass
+    {indexed_update_by_owners, {2, 300, 900, 8}},    // short lists
+    {indexed_update_by_owners, {1, 5, 4500, 3}},     // long ones
+    {indexed_update_by_owners, {1, 60000, 4500, 3}}, // and if they are skewed, of two digits
+    {indexed_update_by_runs, {1, 300, 2500, 5}},     // two passes
+    {by_dealing, {1, 6001, 9401, 2}},
+    {by_long_dealing, {1, 9000, 33000, 1}},
+    {by_dealing, {2, 601, 1401, 8}},                // as positions
     {indexed_update_by_runs, {1, 70000, 17000, 1}}, // three, with the values inlined
 };
 
@@ -52,7 +74,9 @@ static const struct {
     {"add_by_atomics", {.kind = WF_UPDATE_ADD}, WF_I64, {2, 900, 600, 5}},
     {"add_by_atomics", {WF_UPDATE_ADD, .any_order = true}, WF_F32, {1, 900, 700, 5}},
     {"group_count", {WF_UPDATE_ADD, .any_order = true}, WF_BF16, {1, 200, 600000, 64}},
-    {"group_count", {.kind = WF_UPDATE_MAXIMUM}, WF_BF16, {1, 200, 60000, 8}},
+    {"deal_into_buckets", {.kind = WF_UPDATE_MAXIMUM}, WF_BF16, {1, 200, 60000, 8}},
+    {"deal_into_buckets", {.kind = WF_UPDATE_ADD}, WF_I32, {1, 900000, 9000000, 1}},
+    {"group_count", {.kind = WF_UPDATE_MULTIPLY}, WF_BF16, {1, 200, 60000, 8}},
     {"group_count", {.kind = WF_UPDATE_ADD}, WF_F32, {1, 50000, 10000, 4096}},
 };
 
@@ -81,7 +105,12 @@ static const struct kind_case {
     {indexed_update_extremes, {.kind = WF_UPDATE_OR}, WF_I64, WF_I8, {1, 300, 300, 6}},
     {indexed_update_sums, {.kind = WF_UPDATE_ADD}, WF_I64, WF_I32, {2, 900, 600, 5}},
     {indexed_update_sums, {WF_UPDATE_ADD, .any_order = true}, WF_F32, WF_F32, {1, 900, 700, 5}},
-    {by_small_tallies, {.kind = WF_UPDATE_ADD}, WF_F16, WF_I8, {1, 9000, 2000, 1}},
+    {by_picking, {.kind = WF_UPDATE_ADD}, WF_F16, WF_I8, {1, 9000, 2000, 1}},
+    {by_picking, {.kind = WF_UPDATE_MAXIMUM}, WF_F16, WF_F32, {1, 300, 20000, 3}},
+    {by_picking, {.kind = WF_UPDATE_OR}, WF_BOOL, WF_BOOL, {20, 900, 400, 1}},
+    {by_dealing, {.kind = WF_UPDATE_ADD}, WF_I16, WF_I64, {3, 9000, 2000, 1}},
+    {by_dealing, {.kind = WF_UPDATE_MINIMUM}, WF_I8, WF_I8, {1, 900, 6000, 7}},
+    {by_dealing, {.kind = WF_UPDATE_MINIMUM}, WF_F32, WF_F64, {1, 900, 2000, 2}},
     {indexed_update_by_runs, {.kind = WF_UPDATE_ADD}, WF_BF16, WF_F32, {1, 200, 600, 8}},
     {indexed_update_by_runs, {.combine = unless_one}, WF_I32, WF_I32, {1, 200, 2600, 8}},
     {indexed_update_by_runs, {.combine = unless_one}, WF_F32, WF_I8, {1, 200, 3600, 1}},
@@ -89,11 +118,11 @@ static const struct kind_case {
     {indexed_update_by_runs, {.kind = WF_UPDATE_MAXIMUM}, WF_BF16, WF_BF16, {1, 200, 600, 8}},
 };
 
-// The fourth turn has few good indices: all lie in the first chunk of a sorted order.
+// The fifth turn has few good indices: all lie in the first chunk of a sorted order.
 START_TEST(each_kind_is_exact_on_each_strategy) {
     const struct kind_case *c = &kinds[_i];
     sizes s = c->sizes;
-    const spread spreads[] = {UNIFORM, SKEWED, EQUAL, EQUAL};
+    const spread spreads[] = {UNIFORM, SKEWED, SORTED, EQUAL, EQUAL};
     for (int turn = 0; turn < (int)ops_max(LENGTH(spreads), repeat_count()); turn++) {
         bool bad = turn == LENGTH(spreads) - 1;
         double *indices = draw_indices(spreads[turn % LENGTH(spreads)], s);
@@ -129,9 +158,8 @@ START_TEST(nans_infinities_and_subnormals_survive_atomics) {
     operands o = {.x = tensor_of(WF_F32, WF_SHAPE(1, EXTENT, WIDTH), start)};
     o.indices = tensor_of(WF_I64, WF_SHAPE(COUNT), indices);
     o.rows = tensor_of(WF_F32, WF_SHAPE(1, COUNT, WIDTH), values);
-    wf_update how = {.kind = kind[_i]};
-    check_update(how.kind == WF_UPDATE_ADD ? indexed_update_by_tallies : indexed_update_extremes,
-                 &o, &how, NULL);
+    check_update(_i < 3 ? by_picking : indexed_update_extremes, &o,
+                 &(wf_update){.kind = kind[_i % 3]}, NULL);
 }
 END_TEST
 
@@ -177,13 +205,21 @@ END_TEST
 static const struct {
     sizes sizes;
     spread spread;
+    int lanes;
     bool dealt, grouped, in_parts;
 } tallies[] = {
-    {{1, 3000, 900, 3}, UNIFORM, false, false, false}, // each column is a line of several buckets
-    {{2, 700, 5000, 1}, SKEWED, false, false, true},
-    {{61, 30, 50, 3}, UNIFORM, false, true, false},
-    {{2, 20000, 21000, 1}, SORTED, true, false, false},
-    {{1, 9000, 132000, 1}, SKEWED, true, false, true}, // crowded buckets
+    {{1, 3000, 900, 3}, UNIFORM, 1, false, false, false}, // each column is a line of some buckets
+    {{2, 700, 5000, 1}, SKEWED, 1, false, false, true},
+    {{61, 30, 50, 3}, UNIFORM, 3, false, true, false},
+    {{68, 30, 52, 1}, UNIFORM, 2, false, true, false}, // cells lie across lines
+    {{5, 9000, 4000, 1}, SORTED, 1, true, false, false},
+    {{1, 9000, 36000, 1}, SKEWED, 1, true, false, true}, // crowded buckets
+    {{6, 3000, 14001, 1}, SKEWED, 3, true, false, true},
+    {{2, 2500, 3000, 3}, UNIFORM, 3, true, false, false},
+    {{1, 700, 5000, 8}, EQUAL, 4, true, false, true},
+    {{4, 700, 2000, 5}, SKEWED, 4, true, false, true},
+    {{8, 9, 3000, 1}, SORTED, 4, true, false, false},  // runs cross several stretches
+    {{3, 2, 41000, 1}, SORTED, 3, true, false, false}, // too many, so they are dealt
 };
 
 START_TEST(tallies_take_each_of_their_forms) {
@@ -193,12 +229,41 @@ START_TEST(tallies_take_each_of_their_forms) {
         on_small_device(indexed_describe_update(stream, "", &(wf_update){.kind = WF_UPDATE_ADD}, 1,
                                                 (const wf_tensor *[]){&o.x, &o.indices, &o.rows}));
     tally_plan plan;
-    ck_assert(tally_plan_for(&problem, &plan));
-    ck_assert_int_eq(plan.key.dealt, tallies[_i].dealt);
+    ck_assert((tallies[_i].dealt ? tally_plan_dealing : tally_plan_picking)(&problem, &plan));
+    ck_assert_int_eq(plan.key.lanes, tallies[_i].lanes);
     ck_assert_int_eq(plan.key.grouped, tallies[_i].grouped);
     ck_assert_int_eq(plan.most_parts > 0, tallies[_i].in_parts);
     for (int run = 0; run < repeat_count(); run++)
-        check_add(by_small_tallies, &o.x, &o.indices, &o.rows, 0, NULL);
+        check_add(tallies[_i].dealt ? by_dealing : by_picking, &o.x, &o.indices, &o.rows, 0, NULL);
+}
+END_TEST
+
+// Each breaks the order in one place: by a descent, a negative index, or a bad one.
+START_TEST(indices_that_are_almost_sorted_are_dealt) {
+    sizes s = {1, 700, 5000, 2};
+    const struct {
+        int64_t position;
+        double index;
+    } breaks[] = {{31, 699}, {2047, 699}, {4999, 0}, {0, -1}, {4999, 700}, {4999, 0x1p32 + 699}};
+    double *indices = draw_indices(SORTED, s);
+    indices[breaks[_i].position] = breaks[_i].index;
+    operands o = whole_operands(s, WF_F32, WF_I64, indices);
+    check_add(by_dealing, &o.x, &o.indices, &o.rows, 0,
+              breaks[_i].index >= 700 ? "is out of range" : NULL);
+}
+END_TEST
+
+// Later ops count on that, whether the indices were sorted, crowded or neither.
+START_TEST(a_deal_leaves_the_counters_at_zero) {
+    sizes s = {1, 700, 20000, 2};
+    operands o = whole_operands(s, WF_F32, WF_I64, draw_indices((spread)_i, s));
+    check_add(by_dealing, &o.x, &o.indices, &o.rows, 0, NULL);
+    wf_scratch scratch;
+    assert_ok(wf_scratch_begin(stream, 0, &scratch));
+    wf_tensor counters = {scratch.counters, WF_U32, 1, .shape = {WF_SCRATCH_COUNTERS}};
+    static const double zeros[WF_SCRATCH_COUNTERS];
+    assert_numbers(&counters, zeros, 0);
+    wf_scratch_end(stream, &scratch);
 }
 END_TEST
 
@@ -215,7 +280,7 @@ START_TEST(a_small_sum_keeps_its_digits_beside_a_large_one) {
                   tensor_of(WF_F32, WF_SHAPE(1, COUNT, 1), values)};
     wf_update how = {.kind = WF_UPDATE_ADD};
     const double *expected = updated(&o.x, &o.indices, &o.rows, &how);
-    run_update(indexed_update_by_tallies, &o.x, &o.indices, &o.rows, &how);
+    run_update(by_picking, &o.x, &o.indices, &o.rows, &how);
     const double *found = numbers_of(&o.x);
     for (int row = 0; row < ROWS; row++)
         ck_assert_double_eq_tol(found[row] / expected[row], 1, 1e-6);
@@ -232,7 +297,7 @@ START_TEST(many_small_values_count_beside_an_outlier) {
                   device_tensor(WF_I64, WF_SHAPE(COUNT), NULL),
                   tensor_of(WF_F32, WF_SHAPE(1, COUNT, 1), values)};
     if (device->is_gpu)
-        check_add(indexed_update_by_tallies, &o.x, &o.indices, &o.rows, 0, NULL);
+        check_add(by_picking, &o.x, &o.indices, &o.rows, 0, NULL);
 }
 END_TEST
 
@@ -314,11 +379,13 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, sizes_choose_their_strategies, 0, LENGTH(choices));
     tcase_add_loop_test(tests, each_kind_is_exact_on_each_strategy, 0, LENGTH(kinds));
-    tcase_add_loop_test(tests, nans_infinities_and_subnormals_survive_atomics, 0, 3);
+    tcase_add_loop_test(tests, nans_infinities_and_subnormals_survive_atomics, 0, 5);
     tcase_add_loop_test(tests, sums_of_zero_have_the_right_sign, 0, LENGTH(updates));
     tcase_add_loop_test(tests, add_is_exact_however_the_indices_are_spread, 0,
                         LENGTH(updates) * SPREADS);
     tcase_add_loop_test(tests, tallies_take_each_of_their_forms, 0, LENGTH(tallies));
+    tcase_add_loop_test(tests, indices_that_are_almost_sorted_are_dealt, 0, 6);
+    tcase_add_loop_test(tests, a_deal_leaves_the_counters_at_zero, 0, SPREADS);
     tcase_add_test(tests, a_small_sum_keeps_its_digits_beside_a_large_one);
     tcase_add_test(tests, many_small_values_count_beside_an_outlier);
     tcase_add_test(tests, add_sorts_enough_indices_for_long_tiles);

@@ -54,10 +54,8 @@ static inline void indexed_find_targets(const index_reader *reader, indexed_batc
 
 // Atomics match a sort's speed only on narrow rows, or where its many launches would dominate.
 static inline bool indexed_suits_atomics(const indexed_problem *p, int64_t row_bytes) {
-    enum { FEW_VALUES_PER_CORE = 1 << 15 };
     return p->device->is_gpu &&
-           ((int64_t)ops_bytes(p->x->type, p->inner) <= row_bytes ||
-            wf_tensor_count(p->rows) / p->device->cores <= FEW_VALUES_PER_CORE);
+           ((int64_t)ops_bytes(p->x->type, p->inner) <= row_bytes || indexed_has_few_values(p));
 }
 
 #endif

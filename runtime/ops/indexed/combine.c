@@ -39,26 +39,24 @@ wf_status indexed_check_update(const wf_stream *stream, const wf_tensor *x,
 }
 
 update_key indexed_update_key(const wf_update *how, wf_type type, wf_type values_type) {
-    update_key key = {how->combine ? how->combine : later, NULL, type, values_type};
+    update_key key = {how->combine ? how->combine : later, NULL, WF_UPDATE_REPLACE, type,
+                      .values_type = values_type};
     if (!how->combine && how->kind != WF_UPDATE_REPLACE) {
+        key.kind = how->kind;
         key.reducer = reducer_of(how->kind);
         key.combine = key.reducer->merge;
     }
     return key;
 }
 
-wf_update_kind indexed_kind(const update_key *key) {
-    wf_update_kind kind = WF_UPDATE_OR;
-    while (kind != WF_UPDATE_REPLACE && reducer_of(kind) != key->reducer)
-        kind--;
-    return kind;
-}
-
 bool indexed_replaces(const update_key *key) {
     return key->combine == later;
 }
 
+// The bits of a built-in result that x keeps depend on no higher ones.
 wf_type indexed_accumulator(const update_key *key) {
+    if (key->reducer && wf_type_is_integer(key->type) && wf_type_size(key->type) <= sizeof(int32_t))
+        return wf_type_is_signed(key->type) ? WF_I32 : WF_U32;
     return indexed_replaces(key) ? key->type : ops_accumulator(key->type);
 }
 

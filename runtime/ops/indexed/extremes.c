@@ -9,7 +9,7 @@ typedef struct extremes_key {
     index_key index;
     update_key update;
     int lanes;
-    wf_update_kind kind;
+    int unused; // a key may have no padding
 } extremes_key;
 
 // Floats with a clear sign bit are ordered as signed integers, and the others in reverse as
@@ -32,13 +32,13 @@ static void update_element(const extremes_key *key, wf_value x, wf_value target,
                            wf_value old, wf_value value) {
     wf_kernel *k = wf_kernel_of(x);
     wf_type type = key->update.type, bits = ops_bits_type(wf_type_size(type));
-    bool maximum = key->kind == WF_UPDATE_MAXIMUM;
+    bool maximum = key->update.kind == WF_UPDATE_MAXIMUM;
     wf_value changes =
         wf_ne(wf_bitcast(key->update.combine(old, value), bits), wf_bitcast(old, bits));
     WF_IF(k, wf_and(wf_and(live, wf_eq(old, old)), changes)) {
         if (wf_type_is_float(type))
             update_float(maximum, x, target, value);
-        else if (key->kind == WF_UPDATE_OR)
+        else if (key->update.kind == WF_UPDATE_OR)
             wf_atomic_or(x, target, value);
         else
             (maximum ? wf_atomic_max : wf_atomic_min)(x, target, value);
@@ -71,12 +71,12 @@ static wf_kernel *build_extremes(const void *bytes) {
 }
 
 bool indexed_suits_extremes(const indexed_problem *p) {
-    return indexed_kind(&p->update) >= WF_UPDATE_MINIMUM && wf_type_size(p->x->type) >= 4 &&
+    return p->update.kind >= WF_UPDATE_MINIMUM && wf_type_size(p->x->type) >= 4 &&
            indexed_suits_atomics(p, MAX_ROW_BYTES);
 }
 
 wf_status indexed_update_extremes(const indexed_problem *p) {
-    extremes_key key = {p->index, p->update, indexed_lanes(p), indexed_kind(&p->update)};
+    extremes_key key = {p->index, p->update, .lanes = indexed_lanes(p)};
     return wf_launch(p->stream, wf_kernel_cached(build_extremes, &key, sizeof key),
                      indexed_batch_threads(wf_tensor_count(p->rows) / key.lanes),
                      INDEX_ARGUMENTS(p), ops_memory(p->x), ops_memory(p->rows),

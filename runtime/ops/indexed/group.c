@@ -201,17 +201,6 @@ static wf_kernel *build_serial_scatter(const void *key) {
     return k;
 }
 
-// The number of earlier entries of this warp that share each lane's tally.
-static wf_value rank_in_warp(const pass *p, wf_value tallies, wf_value slot) {
-    indexed_peers peers = indexed_find_peers(slot, DIGIT_BITS, p->key->index.warp);
-    wf_value rank = wf_add(wf_load(tallies, slot), wf_cast(wf_popcount(peers.below), WF_U32));
-    wf_warp_barrier(p->k);
-    WF_IF(p->k, wf_eq(peers.above, 0))
-        wf_store(tallies, slot, wf_add(rank, 1));
-    wf_warp_barrier(p->k);
-    return rank;
-}
-
 // With a thread for each digit: turns the tally of each warp into the place in the sorted tile
 // where its entries start, and finds how far the digit moves from there to the output.
 static void place_digits(const pass *p, wf_value tallies, wf_value moves, int warps) {
@@ -259,7 +248,7 @@ static wf_kernel *build_scatter(const void *key) {
         wf_value inside = wf_lt(wf_add(first, i * warp), p.end);
         wf_value digit = wf_select(inside, digit_of(&p, row[i]), RADIX - 1);
         slot[i] = wf_add(wf_mul(wf_warp_id(k), RADIX), digit);
-        rank[i] = rank_in_warp(&p, tallies, slot[i]);
+        rank[i] = indexed_take_places(tallies, slot[i], DIGIT_BITS, warp);
     }
     for (int i = 0; i < items; i++)
         source[i] = source_at(&p, wf_add(first, i * warp));

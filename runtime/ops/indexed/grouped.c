@@ -83,6 +83,9 @@ static wf_kernel *build_grouped(const void *bytes) {
                        key->inlined, rows_of, sources_of, .carry = store_carry}};
     runs *r = &g.r;
     runs_declare(r, key->lanes);
+    r->x = wf_with(r->x, WF_BYPASS_L1); // which is better spent on the rows and sources
+    if (!key->of_carries)
+        r->values = wf_with(r->values, WF_BYPASS_L1);
     g.rows = wf_buffer(k, "rows", key->word, WF_READ);
     g.sources = wf_buffer(k, "sources", key->word, WF_READ);
     g.carries =

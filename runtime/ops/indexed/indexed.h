@@ -19,15 +19,15 @@ typedef struct update_key {
     // Gives the identity of a combine that commutes. NULL for replace and for a user's combine,
     // which have none and must see the updates in order.
     const wf_reducer *reducer;
+    wf_update_kind kind; // WF_UPDATE_REPLACE for all that have no reducer
     wf_type type, values_type;
+    int unused; // a key may have no padding
 } update_key;
 
 wf_status indexed_check_update(const wf_stream *stream, const wf_tensor *x,
                                const wf_tensor *indices, const wf_tensor *values,
                                const wf_update *how);
 update_key indexed_update_key(const wf_update *how, wf_type type, wf_type values_type);
-// WF_UPDATE_REPLACE for all that have no reducer.
-wf_update_kind indexed_kind(const update_key *key);
 bool indexed_replaces(const update_key *key);
 // The scalar type that updates are combined in.
 wf_type indexed_accumulator(const update_key *key);
@@ -82,7 +82,14 @@ typedef struct index_reader {
     wf_kernel *k;
     const index_key *key;
     wf_value indices, count, extent;
+    bool quiet;
 } index_reader;
+
+// For indices that the kernel reads in another place too, which reports the bad ones.
+static inline index_reader indexed_quietly(index_reader reader) {
+    reader.quiet = true;
+    return reader;
+}
 
 // Declares the parameters that INDEX_ARGUMENTS fills.
 index_reader indexed_declare(wf_kernel *k, const index_key *key);
@@ -105,6 +112,9 @@ typedef struct indexed_peers {
 
 // Values differ only in their lowest `bits`.
 indexed_peers indexed_find_peers(wf_value value, int bits, int warp);
+// Takes a place for each lane from its tally in shared memory, in the order of the lanes. The
+// warp's slots differ only in their lowest `bits`, and no other warp has them.
+wf_value indexed_take_places(wf_value tallies, wf_value slot, int bits, int warp);
 
 // Grouping
 
@@ -141,6 +151,11 @@ static inline int indexed_lanes(const indexed_problem *problem) {
     return ops_power_dividing(problem->inner, (int)widest);
 }
 
+static inline bool indexed_has_few_values(const indexed_problem *problem) {
+    enum { FEW_PER_CORE = 1 << 15 };
+    return wf_tensor_count(problem->rows) / problem->device->cores <= FEW_PER_CORE;
+}
+
 // An index for each element, which only the search, the tallies and the bins can take.
 static inline bool indexed_has_own_indices(const indexed_problem *problem) {
     return problem->indices->rank > 1;
@@ -161,8 +176,6 @@ bool indexed_suits_extremes(const indexed_problem *problem);
 wf_status indexed_update_extremes(const indexed_problem *problem);
 bool indexed_suits_sums(const indexed_problem *problem);
 wf_status indexed_update_sums(const indexed_problem *problem);
-bool indexed_suits_tallies(const indexed_problem *problem);
-wf_status indexed_update_by_tallies(const indexed_problem *problem);
 wf_status indexed_update_by_runs(const indexed_problem *problem);
 
 #endif

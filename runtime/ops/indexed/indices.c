@@ -116,6 +116,11 @@ static void wrap_and_check(const index_reader *reader, const wf_value *indices, 
 // Most indices are rows as they stand, and one comparison shows it.
 void indexed_resolve(const index_reader *reader, wf_value *rows, int count) {
     wf_kernel *k = reader->k;
+    if (reader->quiet) {
+        for (int i = 0; i < count; i++)
+            rows[i] = row_of(reader, rows[i]);
+        return;
+    }
     wf_value plain = wf_constant(k, WF_BOOL, 1);
     wf_var row[INDEXED_MAX_BATCH];
     for (int i = 0; i < count; i++) {
@@ -166,4 +171,15 @@ indexed_peers indexed_find_peers(wf_value value, int bits, int warp) {
     wf_value peers = wf_not(differ);
     wf_value from_here = wf_shl(all, wf_cast(wf_lane_id(k), mask));
     return (indexed_peers){wf_and(peers, wf_not(from_here)), wf_and(peers, wf_shl(from_here, 1))};
+}
+
+wf_value indexed_take_places(wf_value tallies, wf_value slot, int bits, int warp) {
+    wf_kernel *k = wf_kernel_of(slot);
+    indexed_peers peers = indexed_find_peers(slot, bits, warp);
+    wf_value place = wf_add(wf_load(tallies, slot), wf_cast(wf_popcount(peers.below), WF_U32));
+    wf_warp_barrier(k);
+    WF_IF(k, wf_eq(peers.above, 0))
+        wf_store(tallies, slot, wf_add(place, 1));
+    wf_warp_barrier(k);
+    return place;
 }

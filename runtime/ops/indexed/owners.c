@@ -2,20 +2,23 @@
 // fall into classes, and a block owns one class in one slab of columns. It reads all the indices,
 // lists its own in shared memory, sorts the list by row, and applies the runs.
 #include "runtime/ops/indexed/runs.h"
-#include "runtime/ops/sort.h"
 
 enum {
     THREADS = 512,
     BATCH = 4,
+    MOST_LANES = 4,
     READ_BATCH = 10,
     MOST_ITEMS = 32, // indices that a thread reads
-    SHORT_LIST = 32,
+    SHORT_LIST = 128,
     LONG_LIST = 4096,
     // An entry of the list is a row's number within its class, above a position.
     POSITION_BITS = 14,
     NUMBER_BITS = 32 - POSITION_BITS,
-    MOST_CHUNKS = 128, // as a hot row's are joined one by one
-    FEWEST_COLUMNS = THREADS / MOST_CHUNKS,
+    DIGIT_BITS = 7,
+    RADIX = 1 << DIGIT_BITS,
+    COUNTED_LIST = 256, // longer ones are sorted by digits
+    MOST_CHUNKS = 64,   // as a hot row's are joined one by one
+    FEWEST_COLUMNS = 4,
     MOST_BYTES_PER_CORE = 1 << 17, // of the values; with more, a sort's launches no longer show
     FEW_INDICES = 1024, // leave no row hot enough to hold up its block, so that limit is doubled
 };
@@ -29,7 +32,8 @@ typedef struct owners_key {
 
 typedef struct owner {
     runs r;
-    wf_value list, class_bits, class;
+    int warp;
+    wf_value list, spare, class_bits, class;
 } owner;
 
 // A row's class is its low bits under this mask, so that rows a power of two apart spread too.
@@ -104,12 +108,12 @@ static wf_value list_positions(const owner *o, const index_reader *reader, int i
 }
 
 // Reading these few indices again is cheaper than keeping all.
-static void add_numbers(const owner *o, const index_reader *reader) {
-    wf_kernel *k = reader->k;
+static void add_numbers(const owner *o, index_reader reader) {
+    wf_kernel *k = reader.k;
     wf_unroll(k, 1);
     WF_FOR(k, at, wf_thread_id(k), o->r.count, THREADS) {
         wf_value position = wf_load(o->list, at),
-                 row = indexed_read_one(reader, wf_cast(position, WF_INDEX));
+                 row = indexed_read_one(&reader, wf_cast(position, WF_INDEX));
         wf_value number = wf_cast(wf_shr(row, o->class_bits), WF_U32);
         wf_store(o->list, at, wf_or(wf_shl(number, POSITION_BITS), position));
     }
@@ -122,7 +126,7 @@ static void place_by_counting(const owner *o) {
     wf_value live = wf_lt(wf_thread_id(k), o->r.count),
              own = ops_load_if(live, o->list, wf_thread_id(k));
     wf_var place = wf_var_new(k, WF_INDEX, 0);
-    wf_unroll(k, 16);
+    wf_unroll(k, 8);
     WF_FOR(k, other, 0, wf_select(live, o->r.count, 0), 1)
         wf_set(place,
                wf_add(wf_get(place), wf_cast(wf_lt(wf_load(o->list, other), own), WF_INDEX)));
@@ -130,6 +134,69 @@ static void place_by_counting(const owner *o) {
     WF_IF(k, live)
         wf_store(o->list, wf_get(place), own);
     wf_barrier(k);
+}
+
+static wf_value digit_of(wf_value entry, wf_value shift) {
+    return wf_cast(wf_and(wf_shr(entry, shift), RADIX - 1), WF_INDEX);
+}
+
+// Turns the tallies, [warp, digit], into the places where those entries start. They are scanned by
+// digit first, and each thread takes a few.
+static void place_digits(wf_value tallies, int warps) {
+    wf_kernel *k = wf_kernel_of(tallies);
+    enum { SHARERS = THREADS / RADIX };
+    int each = warps / SHARERS;
+    wf_value first = ops_flatten(wf_rem(wf_thread_id(k), SHARERS), wf_int((int64_t)each * RADIX),
+                                 wf_div(wf_thread_id(k), SHARERS));
+    wf_value before[THREADS / 32 + 1] = {wf_zero(k, WF_U32)};
+    for (int i = 0; i < each; i++)
+        before[i + 1] = wf_add(before[i], wf_load(tallies, wf_add(first, i * RADIX)));
+    wf_value lower = wf_block_scan_exclusive(WF_SUM, before[each], 0, NULL);
+    for (int i = 0; i < each; i++)
+        wf_store(tallies, wf_add(first, i * RADIX), wf_add(lower, before[i]));
+}
+
+// A stable pass of a radix sort, in which each warp takes a stretch. Past the end, the list goes on
+// with entries that sort last.
+static void place_by_digit(const owner *o, wf_value shift) {
+    wf_kernel *k = o->r.k;
+    int warps = THREADS / o->warp;
+    wf_value tallies = wf_shared(k, "tallies", WF_U32, (int64_t)warps * RADIX), count = o->r.count;
+    wf_value steps = wf_div(wf_add(count, THREADS - 1), THREADS),
+             own = wf_mul(wf_warp_id(k), RADIX);
+    wf_value first = ops_flatten(wf_mul(wf_warp_id(k), steps), wf_int(o->warp), wf_lane_id(k));
+    for (int i = 0; i < RADIX; i += o->warp)
+        wf_store(tallies, wf_add(own, wf_add(wf_lane_id(k), i)), 0);
+    wf_warp_barrier(k);
+    wf_unroll(k, 1);
+    WF_FOR(k, step, 0, steps, 1) {
+        wf_value at = ops_flatten(step, wf_int(o->warp), first);
+        wf_value entry =
+            wf_select(wf_lt(at, count), ops_load_if(wf_lt(at, count), o->list, at), UINT32_MAX);
+        wf_store(o->spare, at, entry);
+        wf_atomic_add(wf_with(tallies, WF_BLOCK_SCOPE), wf_add(own, digit_of(entry, shift)), 1);
+    }
+    wf_barrier(k);
+    place_digits(tallies, warps);
+    wf_barrier(k);
+    wf_unroll(k, 1);
+    WF_FOR(k, step, 0, steps, 1) {
+        wf_value entry = wf_load(o->spare, ops_flatten(step, wf_int(o->warp), first));
+        wf_store(
+            o->list,
+            indexed_take_places(tallies, wf_add(own, digit_of(entry, shift)), DIGIT_BITS, o->warp),
+            entry);
+    }
+    wf_barrier(k);
+}
+
+static void sort_by_digits(const owner *o) {
+    wf_kernel *k = o->r.k;
+    wf_value highest = wf_cast(wf_shr(wf_sub(o->r.extent, 1), o->class_bits), WF_U32);
+    wf_unroll(k, 1);
+    WF_FOR(k, shift, POSITION_BITS, wf_sub(POSITION_BITS + 32, wf_leading_zeros(highest)),
+           DIGIT_BITS)
+        place_by_digit(o, shift);
 }
 
 static void sort_list(const owner *o) {
@@ -140,10 +207,10 @@ static void sort_list(const owner *o) {
         wf_set(descends, wf_or(wf_get(descends),
                                wf_gt(wf_load(o->list, at), wf_load(o->list, wf_add(at, 1)))));
     WF_IF(k, wf_block_reduce(wf_or, wf_get(descends))) {
-        WF_IF(k, wf_le(o->r.count, THREADS))
+        WF_IF(k, wf_le(o->r.count, COUNTED_LIST))
             place_by_counting(o);
         else
-            ops_sort(o->list, o->r.count, THREADS, wf_lt);
+            sort_by_digits(o);
     }
 }
 
@@ -158,17 +225,28 @@ static wf_kernel *build_owners(const void *bytes) {
     runs_declare(r, key->lanes);
     o.class_bits = wf_scalar(k, "class_bits", WF_INDEX);
     o.list = wf_dynamic_shared(k, "list", WF_U32);
+    o.spare = wf_dynamic_shared(k, "spare", WF_U32);
+    o.warp = key->index.warp;
     o.class = wf_block_id_on(k, 1);
 
     r->count = list_positions(&o, &reader, key->items);
     WF_IF(k, wf_gt(r->count, 0)) {
-        add_numbers(&o, &reader);
+        add_numbers(&o, indexed_quietly(reader));
         sort_list(&o);
         wf_value batches = wf_shr(wf_add(r->count, BATCH - 1), ops_bit_width(BATCH - 1));
         r->chunk_size = wf_mul(wf_div(wf_add(batches, wf_sub(r->chunks, 1)), r->chunks), BATCH);
         runs_apply(r, wf_block_id(k));
     }
     return k;
+}
+
+// More would be slow to compile, and these problems are small.
+static int lanes_of(const indexed_problem *p) {
+    return (int)ops_min(indexed_lanes(p), MOST_LANES);
+}
+
+static int64_t list_room(const indexed_problem *p) {
+    return ops_round_up(p->count, THREADS);
 }
 
 // Bins are faster for long lists, and for many lines.
@@ -179,10 +257,11 @@ static bool leaves_to_bins(const indexed_problem *p) {
 
 bool indexed_suits_owners(const indexed_problem *p) {
     int64_t cores = p->device->cores;
-    size_t head = ops_bytes(indexed_accumulator(&p->update), indexed_lanes(p)) + sizeof(int64_t);
+    size_t head = ops_bytes(indexed_accumulator(&p->update), lanes_of(p)) + sizeof(int64_t);
     return p->device->is_gpu && p->count <= (int64_t)THREADS * MOST_ITEMS &&
            p->extent >> NUMBER_BITS <= cores / 2 &&
-           ops_room(WF_U32, p->count) + (THREADS + 32) * head <= p->device->shared_bytes &&
+           ops_room(WF_U32, 2 * list_room(p) + THREADS / 32 * RADIX) + (THREADS + 32) * head <=
+               p->device->shared_bytes &&
            (int64_t)ops_bytes(p->rows->type, wf_tensor_count(p->rows)) / cores <=
                (int64_t)MOST_BYTES_PER_CORE * (p->count <= FEW_INDICES ? 2 : 1) &&
            !leaves_to_bins(p);
@@ -205,12 +284,12 @@ wf_status indexed_update_by_owners(const indexed_problem *p) {
     const int *items = item_counts;
     while (*items * (int64_t)THREADS < p->count)
         items++;
-    owners_key key = {p->index, p->update, indexed_lanes(p), *items};
+    owners_key key = {p->index, p->update, lanes_of(p), *items};
     int64_t all = p->outer * p->inner / key.lanes, classes = choose_classes(p, all);
     int64_t columns = ops_min(ops_divide_up(all, ops_max(p->device->cores / classes, 1)), THREADS);
     return wf_launch_3d(p->stream, wf_kernel_cached(build_owners, &key, sizeof key),
                         ops_divide_up(all, columns) * THREADS, classes, 1, INDEX_ARGUMENTS(p),
                         RUNS_ARGUMENTS(p, ops_memory(p->rows), key.lanes, columns,
                                        ops_min(THREADS / columns, MOST_CHUNKS)),
-                        ops_bit_width(classes) - 1, p->count);
+                        ops_bit_width(classes) - 1, list_room(p), list_room(p));
 }

@@ -186,10 +186,10 @@ int read_bucket_bits(const read_problem *r) {
 
 static wf_status launch_buckets(const read_problem *r, int bits, int64_t tiles, char *memory) {
     const indexed_problem *p = &r->p;
+    OPS_TRY(wf_memset(p->stream, memory, 0, sizeof(uint32_t)));
+    wf_argument any_sorted = ops_take(&memory, WF_U32, 1);
     wf_argument entries = ops_take(&memory, WF_U32, p->count);
     wf_argument starts = ops_take(&memory, WF_U16, tiles * STARTS);
-    wf_argument any_sorted = ops_take(&memory, WF_U32, 1);
-    OPS_TRY(wf_memset(p->stream, memory - ops_room(WF_U32, 1), 0, sizeof(uint32_t)));
     // Evenly spread indices stay about five standard deviations below this.
     int64_t even = ((int64_t)TILE << bits) / p->extent, crowd = even + even / 7 + 48;
     buckets_key key = {.index = p->index, .unit = r->unit};

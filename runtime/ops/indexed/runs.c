@@ -51,7 +51,7 @@ static wf_value value_of(const runs *r, wf_value row, wf_value source) {
 static void update_row(const runs *r, wf_value row, wf_value old, wf_value total) {
     wf_value updated = indexed_updated(r->update, old, total),
              changes = wf_constant(r->k, WF_BOOL, 1);
-    if (indexed_kind(r->update) >= WF_UPDATE_MINIMUM && r->update->type != WF_BOOL) {
+    if (r->update->kind >= WF_UPDATE_MINIMUM && r->update->type != WF_BOOL) {
         wf_type bits =
             wf_vector(ops_bits_type(wf_type_size(r->update->type)), wf_type_lanes(wf_type_of(old)));
         changes = wf_any(wf_ne(wf_bitcast(updated, bits), wf_bitcast(old, bits)));
@@ -93,16 +93,23 @@ static void take_batch(const chunk *c, wf_value first) {
     }
 }
 
-// Joins a total with what the following chunks hold of its row.
+// Joins a total with what the following chunks hold of its row. Where there are no carries, a hot
+// row has no other block to share that with, so several are read at once.
 static wf_value gather_heads(const chunk *c, wf_value row, wf_value own) {
     const runs *r = c->r;
-    wf_value end = wf_mul(r->chunks, r->columns);
-    wf_var total = wf_var_of(own), next = wf_var_of(wf_add(wf_thread_id(r->k), r->columns));
-    WF_WHILE(r->k, wf_and(wf_lt(wf_get(next), end),
-                          wf_eq(wf_load(c->firsts, wf_min(wf_get(next), wf_sub(end, 1))), row))) {
-        wf_set(total, indexed_combine(r->update, wf_get(total), wf_load(c->heads, wf_get(next))));
-        wf_set(next, wf_add(wf_get(next), r->columns));
-    }
+    wf_value end = wf_mul(r->chunks, r->columns), thread = wf_thread_id(r->k);
+    wf_var total = wf_var_of(own), next = wf_var_of(thread), more = wf_var_new(r->k, WF_BOOL, true);
+    int batch = r->carry ? 1 : r->batch;
+    WF_WHILE(r->k, wf_get(more))
+        for (int i = 0; i < batch; i++) {
+            wf_set(next, wf_add(wf_get(next), r->columns));
+            wf_value at = wf_min(wf_get(next), wf_sub(end, 1));
+            wf_set(more, wf_and(wf_and(wf_get(more), wf_lt(wf_get(next), end)),
+                                wf_eq(wf_load(c->firsts, at), row)));
+            wf_value head = ops_load_if(wf_get(more), c->heads, at);
+            wf_set(total, wf_select(wf_get(more), indexed_combine(r->update, wf_get(total), head),
+                                    wf_get(total)));
+        }
     return wf_get(total);
 }
 

@@ -1,6 +1,7 @@
 // Updates with an index for each element, or a tuple of them for each slice. Unless a strategy
 // takes them as they are, both become updates of rows, named by offsets that are already
 // checked.
+#include "runtime/ops/indexed/tallies/tallies.h"
 #include "runtime/ops/indexed/tuples.h"
 #include "runtime/ops/staging.h"
 
@@ -76,8 +77,9 @@ static wf_status scatter_contiguous(wf_stream *stream, const wf_tensor *const *o
         return indexed_update(&problem);
     if (indexed_suits_search(&problem))
         return indexed_update_by_search(&problem);
-    if (indexed_suits_tallies(&problem))
-        return indexed_update_by_tallies(&problem);
+    tally_plan tallies;
+    if (tally_plan_if_best(&problem, &tallies))
+        return tally_run(&tallies);
     if (indexed_suits_bins(&problem))
         return indexed_update_by_bins(&problem);
     return scatter_by_offsets(&problem, wanted->how);

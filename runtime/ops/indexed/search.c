@@ -16,14 +16,6 @@ typedef struct search_key {
     int lanes, own_indices;
 } search_key;
 
-// Cheaper than a read, and each index has its own thread to report it.
-static wf_value names_row(wf_value index, wf_value row, wf_value extent) {
-    wf_value wide = wf_cast(index, WF_I64), same = wf_eq(wide, wf_cast(row, WF_I64));
-    if (!wf_type_is_signed(wf_type_of(index)))
-        return same;
-    return wf_or(same, wf_eq(wide, wf_cast(wf_sub(row, extent), WF_I64)));
-}
-
 static wf_kernel *build_search(const void *bytes) {
     const search_key *key = bytes;
     wf_kernel *k = ops_kernel("update_by_search", OPS_THREADS);
@@ -41,11 +33,13 @@ static wf_kernel *build_search(const void *bytes) {
     wf_value row = indexed_read_one(&reader, key->own_indices ? own : position);
     wf_var total = wf_var_of(indexed_widen(update, wf_load(values, own)));
     wf_var first = wf_var_of(wf_lt(row, reader.extent));
+    index_reader quiet = indexed_quietly(reader);
     wf_unroll(k, 4);
     WF_FOR(k, other, 0, count, 1) {
         wf_value element = ops_flatten(other, width, line);
-        wf_value index = wf_load(reader.indices, key->own_indices ? element : other);
-        WF_IF(k, wf_and(names_row(index, row, reader.extent), wf_ne(other, position))) {
+        wf_value named = wf_load(reader.indices, key->own_indices ? element : other);
+        indexed_resolve(&quiet, &named, 1);
+        WF_IF(k, wf_and(wf_eq(named, row), wf_ne(other, position))) {
             wf_set(first, wf_and(wf_get(first), wf_gt(other, position)));
             WF_IF(k, wf_get(first))
                 wf_set(total, indexed_combine(update, wf_get(total),

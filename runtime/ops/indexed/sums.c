@@ -98,7 +98,7 @@ static wf_kernel *build_sums(const void *bytes) {
 }
 
 bool indexed_suits_sums(const indexed_problem *p) {
-    return indexed_kind(&p->update) == WF_UPDATE_ADD && wf_type_size(p->x->type) >= 4 &&
+    return p->update.kind == WF_UPDATE_ADD && wf_type_size(p->x->type) >= 4 &&
            (p->any_order || !wf_type_is_float(p->x->type)) &&
            indexed_suits_atomics(p, MAX_ROW_BYTES);
 }

@@ -1,5 +1,5 @@
 // The ops that update rows in place, and their choice of a strategy.
-#include "runtime/ops/indexed/indexed.h"
+#include "runtime/ops/indexed/tallies/tallies.h"
 #include "runtime/ops/staging.h"
 
 typedef struct request {
@@ -8,18 +8,26 @@ typedef struct request {
     int axis;
 } request;
 
+// Atomics in shared memory are faster than those on x, if they are enough to pay for a deal.
+static bool tallies_come_first(const indexed_problem *p) {
+    return p->inner <= TALLY_MOST_LANES && !indexed_has_few_values(p);
+}
+
 // Some leave to a later one what that does faster.
 wf_status indexed_update(const indexed_problem *p) {
     OPS_TRY(indexed_check_grouping(p));
     if (indexed_suits_search(p))
         return indexed_update_by_search(p);
+    tally_plan tallies;
     bool atomic = !p->grouping; // the sort is what atomics would save
-    if (atomic && indexed_suits_extremes(p) && !indexed_suits_bins(p))
+    bool by_tallies = atomic && tally_plan_if_best(p, &tallies);
+    atomic &= !(by_tallies && tallies_come_first(p)) && !indexed_suits_bins(p);
+    if (atomic && indexed_suits_extremes(p))
         return indexed_update_extremes(p);
-    if (atomic && indexed_suits_sums(p) && !indexed_suits_bins(p))
+    if (atomic && indexed_suits_sums(p))
         return indexed_update_sums(p);
-    if (atomic && indexed_suits_tallies(p))
-        return indexed_update_by_tallies(p);
+    if (by_tallies)
+        return tally_run(&tallies);
     if (indexed_suits_owners(p))
         return indexed_update_by_owners(p);
     if (indexed_suits_election(p))

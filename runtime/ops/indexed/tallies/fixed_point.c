@@ -16,6 +16,15 @@ static wf_value power_of_two(wf_value exponent) {
     return wf_bitcast(wf_shl(wf_add(exponent, EXPONENT_BIAS), FRACTION_BITS), WF_F32);
 }
 
+wf_value fixed_slot(const fixed_sums *sums, wf_value cell) {
+    return ops_flatten(wf_and(cell, -FIXED_BANKS), wf_int(sums->lanes - 1), cell);
+}
+
+wf_value fixed_spare_slot(const fixed_sums *sums) {
+    wf_value first = wf_sub(wf_len(sums->digits), FIXED_SPARE_CELLS * sums->lanes);
+    return wf_add(first, wf_lane_id(wf_kernel_of(first)));
+}
+
 void fixed_expect(fixed_sums *sums, wf_value terms) {
     wf_value count_bits = wf_sub(32, wf_leading_zeros(wf_cast(terms, WF_I32)));
     sums->bits = wf_sub(SUM_BITS, wf_cast(count_bits, WF_I32));
@@ -41,14 +50,11 @@ static void note_infinities(const fixed_sums *sums, const fixed_terms *terms) {
 }
 
 static void measure(const fixed_sums *sums, const fixed_terms *terms) {
-    wf_value scales = in_block(sums->scales), old[FIXED_MOST_BATCH];
-    for (int i = 0; i < terms->count; i++)
-        old[i] = wf_atomic_load(scales, terms->slot[i]);
     for (int i = 0; i < terms->count; i++) {
         wf_value exponent = wf_and(wf_bitcast(terms->value[i], WF_I32), EXPONENT);
-        wf_value scale = wf_max(wf_or(exponent, HIGH_ZERO), LEAST_EXPONENT | HIGH_ZERO);
-        WF_IF(wf_kernel_of(scale), wf_and(fixed_is_term(terms->value[i]), wf_gt(scale, old[i])))
-            wf_atomic_max(scales, terms->slot[i], scale);
+        wf_value scale = wf_or(wf_max(exponent, LEAST_EXPONENT), HIGH_ZERO);
+        wf_atomic_max(in_block(sums->scales), terms->slot[i],
+                      wf_select(wf_ne(wf_bitcast(terms->value[i], WF_I32), INT32_MIN), scale, 0));
     }
     note_infinities(sums, terms);
 }
@@ -67,7 +73,7 @@ static void add(const fixed_sums *sums, const fixed_terms *terms) {
     for (int i = 0; i < terms->count; i++) {
         slot[i] = terms->slot[i];
         units[i] = in_units(sums, terms->value[i], wf_atomic_load(scales, slot[i]));
-        if (i % FIXED_GROUP == 0)
+        if (i % terms->bunch == 0)
             continue;
         wf_value same = wf_eq(slot[i - 1], slot[i]);
         units[i] = wf_select(same, wf_add(units[i - 1], units[i]), units[i]);
@@ -86,8 +92,8 @@ void fixed_take(const fixed_sums *sums, const fixed_terms *terms, wf_value round
         add(sums, terms);
 }
 
-wf_value fixed_total(const fixed_sums *sums, wf_value slot) {
-    wf_value scale = wf_load(sums->scales, slot), digits = wf_load(sums->digits, slot);
+wf_value fixed_total(const fixed_sums *sums, wf_value place) {
+    wf_value scale = wf_load(sums->scales, place), digits = wf_load(sums->digits, place);
     wf_value exponent = wf_and(scale, EXPONENT),
              high = wf_sub(wf_and(scale, LEAST_EXPONENT - 1), HIGH_ZERO);
     wf_value units = wf_or(wf_shl(wf_cast(high, WF_I64), 32), wf_cast(digits, WF_I64));

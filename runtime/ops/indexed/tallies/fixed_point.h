@@ -7,42 +7,42 @@
 #include "runtime/ops/common.h"
 
 enum {
-    FIXED_BYTES = 8,                  // of a sum
-    FIXED_SPARE_SLOTS = 64,           // after the sums, one for each lane
+    FIXED_SPARE_CELLS = 64,           // after the others, one for each thread of a warp
     FIXED_MOST_TERMS = (1 << 26) - 1, // which leaves the largest 27 bits
     FIXED_ROUNDS = 2,
-    FIXED_GROUP = 4,
     FIXED_MOST_BATCH = 16,
+    FIXED_BANKS = 32, // the sums of a cell are this far apart, so that cells spread over all banks
 };
 
+// Cells of a few sums each. A slot is the place of a cell's first.
 typedef struct fixed_sums {
+    int lanes;
     wf_value scales, digits; // a word of each for a sum, all 0 at first
     wf_value bits;           // that a term may have
 } fixed_sums;
 
-// Says how many terms the block has at most.
+// The length of the scales and of the digits.
+static inline int64_t fixed_room(int64_t cells, int lanes) {
+    return (ops_round_up(cells, FIXED_BANKS) + FIXED_SPARE_CELLS) * lanes;
+}
+
+wf_value fixed_slot(const fixed_sums *sums, wf_value cell);
+// Where this thread may add what counts for nothing, without waiting for another.
+wf_value fixed_spare_slot(const fixed_sums *sums);
+
+// Says how many terms a sum has at most.
 void fixed_expect(fixed_sums *sums, wf_value terms);
 
-// Within each FIXED_GROUP of these, neighbours for the same sum share one atomic. A value of -0.0
-// changes nothing, so it stands in for a missing term.
+// Within a bunch, neighbours for the same sum share their atomics. A term of -0.0 changes nothing.
 typedef struct fixed_terms {
-    int count;
+    int count, bunch;
     wf_value slot[FIXED_MOST_BATCH], value[FIXED_MOST_BATCH];
 } fixed_terms;
 
 // Give it all terms in round 0, and after a barrier all of them again in round 1.
 void fixed_take(const fixed_sums *sums, const fixed_terms *terms, wf_value round);
 
-// -0.0 for a sum of no terms.
-wf_value fixed_total(const fixed_sums *sums, wf_value slot);
-
-// Where this lane may add what counts for nothing, without waiting for another.
-static inline wf_value fixed_spare_slot(const fixed_sums *sums) {
-    return wf_sub(wf_sub(wf_len(sums->digits), 1), wf_lane_id(wf_kernel_of(sums->digits)));
-}
-
-static inline wf_value fixed_is_term(wf_value value) {
-    return wf_ne(wf_bitcast(value, WF_I32), INT32_MIN);
-}
+// The sum at one place; -0.0 for a sum of no terms.
+wf_value fixed_total(const fixed_sums *sums, wf_value place);
 
 #endif

@@ -1,76 +1,81 @@
 // How a bucket's block reads its pile of each tile. Piles have any lengths, so they are taken as
-// aligned vectors that are numbered through all, and a thread searches for the pile of each.
+// aligned bunches that are numbered through all, and a thread searches for the pile of each.
 #include "runtime/ops/indexed/tallies/tallies.h"
-
-enum { MOST_PARTS = 128 }; // of a bucket, as one block merges them
 
 void tally_declare_piles(tally *t) {
     wf_kernel *k = t->l.k;
-    t->piles.all_slots = wf_buffer(k, "all_slots", wf_vector(WF_U16, FIXED_GROUP), WF_READ);
-    t->piles.all_values = wf_buffer(
-        k, "all_values", wf_vector(tally_pile_type(&t->l.key->update), FIXED_GROUP), WF_READ);
+    const tally_key *key = t->l.key;
+    wf_type values =
+        wf_vector(tally_pile_type(key), tally_deals_positions(key) ? 1 : key->bunch * key->lanes);
+    t->piles.all_slots = wf_buffer(k, "all_slots", wf_vector(WF_U16, key->bunch), WF_READ);
+    t->piles.all_values = wf_buffer(k, "all_values", values, WF_READ);
     t->piles.starts = wf_buffer(k, "starts", WF_U16, WF_READ);
-    t->piles.part_count = wf_buffer(k, "part_count", WF_U32, WF_READ_WRITE);
-    t->piles.listed = wf_buffer(k, "listed", wf_vector(WF_U32, 4), WF_READ_WRITE);
     t->piles.tile = wf_scalar(k, "tile", WF_INDEX);
     t->piles.tiles = wf_scalar(k, "tiles", WF_INDEX);
-    t->piles.crowd = wf_scalar(k, "crowd", WF_INDEX);
-    t->piles.quota = wf_scalar(k, "quota", WF_INDEX);
     t->piles.ends = wf_dynamic_shared(k, "ends", WF_U32);
     t->piles.ranges = wf_dynamic_shared(k, "ranges", wf_vector(WF_U16, 2));
-    t->piles.helps = wf_scalar(k, "helps", WF_BOOL);
+}
+
+wf_value tally_dealt_line(const tally *t, wf_value line) {
+    return tally_deals_positions(t->l.key) ? wf_zero(t->l.k, WF_INDEX) : line;
 }
 
 static wf_value tile_of(const tally *t, wf_value pile) {
-    return ops_flatten(t->line, t->piles.tiles, ops_flatten(pile, t->parts, t->part));
+    return ops_flatten(tally_dealt_line(t, t->job.line), t->piles.tiles,
+                       ops_flatten(pile, t->job.parts, t->job.part));
 }
 
-static wf_value vectors_below(wf_value entry) {
-    return ops_vector_index(wf_add(entry, FIXED_GROUP - 1), FIXED_GROUP);
+static wf_value bunches_below(const tally *t, wf_value entry) {
+    return ops_vector_index(wf_add(entry, t->l.key->bunch - 1), t->l.key->bunch);
 }
 
-static void measure_piles(tally *t) {
+void tally_measure_piles(tally *t) {
     wf_kernel *k = t->l.k;
-    t->piles.count = wf_div(wf_add(wf_sub(t->piles.tiles, t->part), wf_sub(t->parts, 1)), t->parts);
-    wf_var vectors = wf_var_new(k, WF_U32, 0);
+    const tally_job *job = &t->job;
+    t->piles.count =
+        wf_div(wf_add(wf_sub(t->piles.tiles, job->part), wf_sub(job->parts, 1)), job->parts);
+    int counts = t->l.key->bunch > 1 ? 2 : 1; // of the bunches, and of the entries
+    wf_var sums = wf_var_new(k, wf_vector(WF_U32, counts), 0);
     wf_unroll(k, 1);
     WF_FOR(k, first, 0, t->piles.count, t->l.key->threads) {
         wf_value pile = wf_add(first, wf_thread_id(k)), live = wf_lt(pile, t->piles.count), total;
-        wf_value at = ops_flatten(tile_of(t, pile), wf_add(t->l.buckets, 1), t->bucket);
+        wf_value at = ops_flatten(tile_of(t, pile), wf_add(t->l.buckets, 1), job->bucket);
         wf_value start = ops_load_if(live, t->piles.starts, at),
                  end = ops_load_if(live, t->piles.starts, wf_add(at, 1));
-        wf_value own = wf_sub(vectors_below(end), ops_vector_index(start, FIXED_GROUP));
-        own = wf_cast(wf_select(wf_lt(start, end), own, 0), WF_U32);
-        wf_value below = wf_block_scan_exclusive(WF_SUM, own, wf_get(vectors), &total);
+        wf_value bunches = wf_sub(bunches_below(t, end), ops_vector_index(start, t->l.key->bunch));
+        bunches = wf_select(wf_lt(start, end), bunches, 0);
+        wf_value own = wf_cast(ops_join((wf_value[]){bunches, wf_sub(end, start)}, counts), WF_U32);
+        wf_value below = wf_block_scan_exclusive(WF_SUM, own, wf_get(sums), &total);
         WF_IF(k, live) {
-            wf_store(t->piles.ends, pile, wf_add(below, own));
+            wf_store(t->piles.ends, pile, ops_part(wf_add(below, own), 0, counts));
             wf_store(t->piles.ranges, pile, wf_construct(WF_VALUES(start, end)));
         }
-        wf_set(vectors, total);
+        wf_set(sums, total);
     }
-    t->piles.vectors = wf_cast(wf_get(vectors), WF_INDEX);
+    t->piles.bunches = wf_cast(ops_part(wf_get(sums), 0, counts), WF_INDEX);
+    t->piles.entries = wf_cast(ops_part(wf_get(sums), counts - 1, counts), WF_INDEX);
 }
 
 static wf_value end_of(const tally *t, wf_value pile) {
     return wf_cast(wf_load(t->piles.ends, pile), WF_INDEX);
 }
 
-// The pile that holds a vector, which is one of `count` from `first` on.
-static wf_value search_piles(const tally *t, wf_value vector, wf_value first, wf_value count) {
+// The pile that holds a bunch, which is one of `count` from `first` on.
+static wf_value search_piles(const tally *t, wf_value number, wf_value first, wf_value count) {
     wf_var low = wf_var_of(first), left = wf_var_of(count);
     WF_WHILE(t->l.k, wf_gt(wf_get(left), 1)) {
         wf_value half = wf_shr(wf_get(left), 1), middle = wf_add(wf_get(low), half);
-        wf_set(low, wf_select(wf_le(end_of(t, wf_sub(middle, 1)), vector), middle, wf_get(low)));
+        wf_set(low, wf_select(wf_le(end_of(t, wf_sub(middle, 1)), number), middle, wf_get(low)));
         wf_set(left, wf_sub(wf_get(left), half));
     }
     return wf_get(low);
 }
 
 // Each thread makes one long search, so that all the others are short.
-static void place_signposts(tally *t) {
+void tally_place_signposts(tally *t) {
     wf_kernel *k = t->l.k;
     int threads = t->l.key->threads;
-    wf_value last = wf_max(wf_sub(t->piles.vectors, 1), 0), post = wf_add(wf_thread_id(k), 1);
+    wf_value last = wf_max(wf_sub(t->piles.bunches, 1), 0), post = wf_add(wf_thread_id(k), 1);
     wf_value share = wf_cast(wf_div(last, threads), WF_U32);
     t->piles.signposts = wf_shared(k, "signposts", WF_U16, threads + 1);
     t->piles.spacing = wf_sub(32, wf_cast(wf_leading_zeros(share), WF_INDEX));
@@ -81,70 +86,65 @@ static void place_signposts(tally *t) {
         wf_store(t->piles.signposts, 0, 0);
 }
 
-static wf_value pile_of(const tally *t, wf_value vector) {
-    wf_value post = wf_shr(vector, t->piles.spacing),
+static wf_value pile_of(const tally *t, wf_value number) {
+    wf_value post = wf_shr(number, t->piles.spacing),
              first = wf_cast(wf_load(t->piles.signposts, post), WF_INDEX);
     wf_value last = wf_cast(wf_load(t->piles.signposts, wf_add(post, 1)), WF_INDEX);
-    return search_piles(t, vector, first, wf_add(wf_sub(last, first), 1));
+    return search_piles(t, number, first, wf_add(wf_sub(last, first), 1));
 }
 
-void tally_collect(const tally *t, wf_value round) {
-    wf_kernel *k = t->l.k;
-    wf_unroll(k, 1);
-    WF_FOR(k, turn, wf_thread_id(k), t->piles.vectors, t->l.key->threads) {
-        // Each round starts with what is likeliest to be still in the cache.
-        wf_value vector =
-            wf_select(wf_eq(round, 0), wf_sub(wf_sub(t->piles.vectors, 1), turn), turn);
-        wf_value pile = pile_of(t, vector),
-                 range = wf_cast(wf_load(t->piles.ranges, pile), WF_INDEX);
-        wf_value place =
-            wf_sub(vectors_below(wf_extract(range, 1)), wf_sub(end_of(t, pile), vector));
-        wf_value at =
-            ops_flatten(tile_of(t, pile), ops_vector_index(t->piles.tile, FIXED_GROUP), place);
-        wf_value slots = wf_load(t->piles.all_slots, at), values = wf_load(t->piles.all_values, at);
-        range = wf_sub(range, wf_mul(place, FIXED_GROUP));
-        fixed_terms terms = {.count = FIXED_GROUP};
-        for (int i = 0; i < FIXED_GROUP; i++) {
-            wf_value own = wf_and(wf_le(wf_extract(range, 0), i), wf_gt(wf_extract(range, 1), i));
-            terms.slot[i] = wf_cast(wf_extract(slots, i), WF_INDEX);
-            terms.value[i] = wf_select(own, wf_cast(wf_extract(values, i), WF_F32), -0.0);
-        }
-        fixed_take(&t->sums, &terms, round);
+// A bunch as it lies in memory, and the range of its members that are in the pile.
+typedef struct bunch {
+    wf_value slots, values, range;
+} bunch;
+
+// The last tiles come first, as the likeliest to be still in the cache.
+static bunch load_bunch(const tally *t, wf_value turn) {
+    int size = t->l.key->bunch;
+    wf_value number = wf_max(wf_sub(wf_sub(t->piles.bunches, 1), turn), 0);
+    wf_value pile = pile_of(t, number), range = wf_cast(wf_load(t->piles.ranges, pile), WF_INDEX);
+    wf_value place =
+        wf_sub(bunches_below(t, wf_extract(range, 1)), wf_sub(end_of(t, pile), number));
+    wf_value at = ops_flatten(tile_of(t, pile), ops_vector_index(t->piles.tile, size), place);
+    wf_value slots = wf_load(t->piles.all_slots, at);
+    return (bunch){slots, wf_load(t->piles.all_values, at), wf_sub(range, wf_mul(place, size))};
+}
+
+wf_value tally_bunch_count(const tally *t) {
+    return tally_deals_positions(t->l.key) ? wf_mul(t->piles.bunches, t->l.inner)
+                                           : t->piles.bunches;
+}
+
+// Turns a dealt position into one of the cells of its row.
+static void fetch_cell(const tally *t, bunch *b, wf_value column) {
+    const tally_line *l = &t->l;
+    wf_value place = ops_flatten(wf_cast(b->values, WF_INDEX), l->inner, column);
+    b->values = tally_load(l->key, l->values, wf_add(l->in_values, place), 1);
+    b->slots = ops_flatten(wf_cast(b->slots, WF_INDEX), l->inner, column);
+}
+
+void tally_collect(const tally *t, wf_value first, fixed_terms *terms) {
+    int size = t->l.key->bunch;
+    bool positions = tally_deals_positions(t->l.key);
+    wf_value turns[FIXED_MOST_BATCH], columns[FIXED_MOST_BATCH];
+    bunch bunches[FIXED_MOST_BATCH];
+    for (int i = 0; i < terms->count / size; i++) {
+        turns[i] = wf_add(first, i * t->l.key->index.warp);
+        if (positions)
+            turns[i] = wf_divmod(turns[i], t->l.inner, &columns[i]);
+        bunches[i] = load_bunch(t, turns[i]);
     }
-}
-
-static void list_parts_if_crowded(const tally *t) {
-    wf_kernel *k = t->l.k;
-    // All but a pile's first and last vector are full.
-    wf_value entries = wf_mul(wf_sub(t->piles.vectors, wf_mul(t->piles.count, 2)), FIXED_GROUP);
-    WF_IF(k, wf_and(wf_not(t->piles.helps), wf_gt(entries, t->piles.crowd))) {
-        wf_value parts = wf_cast(wf_min(wf_div(entries, t->piles.quota), MOST_PARTS), WF_U32);
-        WF_IF(k, wf_eq(wf_thread_id(k), 0)) {
-            wf_value first = wf_atomic_add(t->piles.part_count, 0, parts);
-            wf_unroll(k, 1);
-            WF_FOR(k, at, first, wf_add(first, parts), 1)
-                wf_store(t->piles.listed, at,
-                         wf_construct(WF_VALUES(wf_cast(t->number, WF_U32), parts, first, at)));
-        }
-        wf_return(k);
+    for (int i = 0; positions && i < terms->count; i++)
+        fetch_cell(t, &bunches[i], columns[i]);
+    for (int i = 0; i < terms->count; i++) {
+        const bunch *b = &bunches[i / size];
+        int member = i % size;
+        wf_value own = wf_lt(turns[i / size], t->piles.bunches);
+        if (size > 1)
+            own = wf_and(own, wf_and(wf_le(wf_extract(b->range, 0), member),
+                                     wf_gt(wf_extract(b->range, 1), member)));
+        wf_value cell = wf_cast(ops_part(b->slots, member, size), WF_INDEX);
+        terms->slot[i] = wf_select(own, fixed_slot(&t->sums, cell), fixed_spare_slot(&t->sums));
+        terms->value[i] = ops_part(b->values, member, size);
     }
-}
-
-void tally_take_listed_part(const tally *t, wf_var job) {
-    wf_kernel *k = t->l.k;
-    WF_IF(k, t->piles.helps) {
-        WF_IF(k, wf_ge(wf_cast(wf_block_id(k), WF_U32), wf_load(t->piles.part_count, 0)))
-            wf_return(k);
-        wf_set(job, wf_cast(wf_load(t->piles.listed, wf_block_id(k)), WF_INDEX));
-    }
-}
-
-void tally_find_piles(tally *t) {
-    wf_kernel *k = t->l.k;
-    measure_piles(t);
-    WF_IF(k, wf_and(wf_eq(t->piles.vectors, 0), wf_not(t->piles.helps)))
-        wf_return(k);
-    list_parts_if_crowded(t);
-    wf_barrier(k);
-    place_signposts(t);
 }
