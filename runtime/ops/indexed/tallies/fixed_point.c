@@ -49,13 +49,30 @@ static void note_infinities(const fixed_sums *sums, const fixed_terms *terms) {
         }
 }
 
-static void measure(const fixed_sums *sums, const fixed_terms *terms) {
+// Atomics on one address wait for each other. So within a group, a term for the same sum as the
+// next is handed on to that, and its own atomics go to a spare slot.
+static void hand_on(const fixed_sums *sums, const fixed_terms *terms, wf_combine combine,
+                    wf_value *amounts, wf_value *slots) {
     for (int i = 0; i < terms->count; i++) {
-        wf_value exponent = wf_and(wf_bitcast(terms->value[i], WF_I32), EXPONENT);
-        wf_value scale = wf_or(wf_max(exponent, LEAST_EXPONENT), HIGH_ZERO);
-        wf_atomic_max(in_block(sums->scales), terms->slot[i],
-                      wf_select(wf_ne(wf_bitcast(terms->value[i], WF_I32), INT32_MIN), scale, 0));
+        slots[i] = terms->slot[i];
+        if (i % terms->group == 0)
+            continue;
+        wf_value same = wf_eq(terms->slot[i - 1], slots[i]);
+        amounts[i] = wf_select(same, combine(amounts[i - 1], amounts[i]), amounts[i]);
+        slots[i - 1] = wf_select(same, fixed_spare_slot(sums), slots[i - 1]);
     }
+}
+
+static void measure(const fixed_sums *sums, const fixed_terms *terms) {
+    wf_value slot[FIXED_MOST_BATCH], scale[FIXED_MOST_BATCH] = {0};
+    for (int i = 0; i < terms->count; i++) {
+        wf_value bits = wf_bitcast(terms->value[i], WF_I32);
+        wf_value exponent = wf_max(wf_and(bits, EXPONENT), LEAST_EXPONENT);
+        scale[i] = wf_select(wf_eq(bits, INT32_MIN), 0, wf_or(exponent, HIGH_ZERO));
+    }
+    hand_on(sums, terms, WF_MAX, scale, slot);
+    for (int i = 0; i < terms->count; i++)
+        wf_atomic_max(in_block(sums->scales), slot[i], scale[i]);
     note_infinities(sums, terms);
 }
 
@@ -69,16 +86,10 @@ static wf_value in_units(const fixed_sums *sums, wf_value value, wf_value scale)
 
 static void add(const fixed_sums *sums, const fixed_terms *terms) {
     wf_value scales = in_block(sums->scales);
-    wf_value slot[FIXED_MOST_BATCH], units[FIXED_MOST_BATCH], before[FIXED_MOST_BATCH];
-    for (int i = 0; i < terms->count; i++) {
-        slot[i] = terms->slot[i];
-        units[i] = in_units(sums, terms->value[i], wf_atomic_load(scales, slot[i]));
-        if (i % terms->bunch == 0)
-            continue;
-        wf_value same = wf_eq(slot[i - 1], slot[i]);
-        units[i] = wf_select(same, wf_add(units[i - 1], units[i]), units[i]);
-        slot[i - 1] = wf_select(same, fixed_spare_slot(sums), slot[i - 1]);
-    }
+    wf_value slot[FIXED_MOST_BATCH], units[FIXED_MOST_BATCH] = {0}, before[FIXED_MOST_BATCH];
+    for (int i = 0; i < terms->count; i++)
+        units[i] = in_units(sums, terms->value[i], wf_atomic_load(scales, terms->slot[i]));
+    hand_on(sums, terms, WF_SUM, units, slot);
     for (int i = 0; i < terms->count; i++)
         before[i] = wf_atomic_add(in_block(sums->digits), slot[i], wf_cast(units[i], WF_U32));
     for (int i = 0; i < terms->count; i++)

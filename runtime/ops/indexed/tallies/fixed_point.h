@@ -33,9 +33,10 @@ wf_value fixed_spare_slot(const fixed_sums *sums);
 // Says how many terms a sum has at most.
 void fixed_expect(fixed_sums *sums, wf_value terms);
 
-// Within a bunch, neighbours for the same sum share their atomics. A term of -0.0 changes nothing.
+// Within each group of so many, neighbours for the same sum share their atomics. A term of -0.0
+// changes nothing.
 typedef struct fixed_terms {
-    int count, bunch;
+    int count, group;
     wf_value slot[FIXED_MOST_BATCH], value[FIXED_MOST_BATCH];
 } fixed_terms;
 

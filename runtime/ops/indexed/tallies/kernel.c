@@ -40,7 +40,7 @@ static void read_terms(const tally *t, const held_terms *held, wf_value first) {
 
 // It takes each lane in turn, as if the cells had one sum.
 static void take_terms(const tally *t, const fixed_terms *terms, wf_value round) {
-    fixed_terms single = {.bunch = terms->bunch};
+    fixed_terms single = {.group = (int)ops_min(terms->count, TALLY_BUNCH)};
     for (int lane = 0; lane < t->sums.lanes; lane++)
         for (int i = 0; i < terms->count; i++, single.count++) {
             single.slot[single.count] = wf_add(terms->slot[i], lane * FIXED_BANKS);
@@ -57,7 +57,7 @@ static void take_terms(const tally *t, const fixed_terms *terms, wf_value round)
 // the batch that is still in registers, which is often the only one.
 static void sum_bunches(const tally *t, wf_value start, wf_value end, wf_value step) {
     wf_kernel *k = t->l.k;
-    fixed_terms terms = {.count = t->l.key->batch, .bunch = t->l.key->bunch};
+    fixed_terms terms = {.count = t->l.key->batch};
     held_terms held = {.first = wf_var_of(start)};
     for (int i = 0; i < terms.count; i++) {
         held.slot[i] = wf_var_new(k, WF_INDEX, 0);

@@ -167,7 +167,8 @@ static void cut_dealt_buckets(tally_plan *plan) {
     int64_t taken = SPARE_BYTES + plan->tiles * PILE_BYTES,
             half = (int64_t)device->shared_bytes / 2;
     int64_t halved = fewest_buckets(plan, half - taken);
-    bool shares = halved * plan->lines > device->cores && taken < half / 4 &&
+    bool shares = halved * plan->lines > (int64_t)device->cores * (dealt_width(plan) > 1 ? 2 : 1) &&
+                  taken < half / 4 &&
                   plan->tile * dealt_width(plan) * plan->key.lanes / halved >= SHORT_PILE / 2;
     int64_t buckets = shares ? halved : fewest_buckets(plan, 2 * half - taken);
     int64_t round = (int64_t)device->cores * (shares ? 2 : 1);
