@@ -211,7 +211,8 @@ static const struct {
     {{1, 3000, 900, 3}, UNIFORM, 1, false, false, false}, // each column is a line of some buckets
     {{2, 700, 5000, 1}, SKEWED, 1, false, false, true},
     {{61, 30, 50, 3}, UNIFORM, 3, false, true, false},
-    {{68, 30, 52, 1}, UNIFORM, 2, false, true, false}, // cells lie across lines
+    {{31, 1300, 101, 1}, UNIFORM, 1, false, true, false}, // the last bucket is empty
+    {{68, 30, 52, 1}, UNIFORM, 2, false, true, false},    // cells lie across lines
     {{5, 9000, 4000, 1}, SORTED, 1, true, false, false},
     {{1, 9000, 36000, 1}, SKEWED, 1, true, false, true}, // crowded buckets
     {{6, 3000, 14001, 1}, SKEWED, 3, true, false, true},

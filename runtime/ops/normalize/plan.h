@@ -30,9 +30,9 @@ typedef struct norm_key {
     int kept_rank;
     int threads, warp_size;
     int team, held, lanes;
-    int pitch;  // between a team's members; the threads between them have neighbouring rows
-    int across; // a vector's lanes belong to different rows
-    int ragged; // rows have single elements before and after their steps
+    int pitch;       // between a team's members; the threads between them have neighbouring rows
+    int across;      // a vector's lanes belong to different rows
+    int ragged;      // rows have single elements before and after their steps
     int consecutive; // steps lie side by side in both tensors
 } norm_key;
 

@@ -191,9 +191,13 @@ static int shortened(const engine *e, int batch) {
 wf_value fold_part(const engine *e) {
     const reduce_key *key = e->key;
     bool across = key->strategy == ACROSS;
-    sequence row = {.read = read_input, .absorb = absorb_input, .states = states_of(key),
+    sequence row = {.read = read_input,
+                    .absorb = absorb_input,
+                    .states = states_of(key),
                     .batch = key->element == WF_F64 ? shortened(e, key->batch) : key->batch,
-                    .small_batch = shortened(e, key->batch > 4 ? 4 : 2), .in_batches = !across, .head = wf_int(0)};
+                    .small_batch = shortened(e, key->batch > 4 ? 4 : 2),
+                    .in_batches = !across,
+                    .head = wf_int(0)};
     wf_value steps = e->steps;
     if (key->strategy == RAGGED) {
         if (key->is_gpu)

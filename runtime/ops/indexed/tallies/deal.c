@@ -90,13 +90,13 @@ static void take_hand(const tally_line *l, hand *h, bool positions, wf_value sta
         wf_add(wf_min(start, wf_sub(l->entries, l->key->threads * batch)),
                ops_flatten(wf_warp_id(k), wf_int((int64_t)warp * batch), wf_lane_id(k)));
     wf_value cell[FIXED_MOST_BATCH];
-    bool is_long = batch == FIXED_MOST_BATCH; // so that the values must wait for registers
-    if (is_long)
+    bool fills_registers = batch == FIXED_MOST_BATCH; // so that the values must wait
+    if (fills_registers)
         tally_read_cells(l, first, cell);
     for (int i = 0; i < batch; i++)
         h->value[i] =
             positions ? wf_add(first, i * warp) : tally_read_values(l, wf_add(first, i * warp));
-    if (!is_long)
+    if (!fills_registers)
         tally_read_cells(l, first, cell);
     for (int i = 0; i < batch; i++) {
         wf_value live = wf_and(wf_lt(cell[i], l->cells), wf_le(wf_sub(start, first), i * warp));

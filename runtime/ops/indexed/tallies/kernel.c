@@ -114,6 +114,8 @@ static void do_job(tally *t) {
     t->first_cell = wf_mul(t->job.bucket, t->l.bucket_size);
     tally_choose_line(&t->l, t->job.line);
     t->size = wf_min(t->l.bucket_size, wf_sub(t->l.cells, t->first_cell));
+    if (t->l.key->grouped) // the last line may be too short for its last buckets
+        t->size = wf_max(t->size, 0);
     sum_entries(t);
     tally_apply(t);
 }

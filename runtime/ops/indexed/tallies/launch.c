@@ -98,9 +98,10 @@ static wf_status launch_all(const tally_plan *plan, const tally_plan *deal, cons
         return launch(plan, tally_build, blocks, &arguments);
     OPS_TRY(launch_deal(deal, at));
     pass_sorted(&arguments, deal, at);
-    ops_pass(&arguments, WF_ARGUMENTS(at[SLOTS], at[VALUES], at[STARTS], plan->tile, plan->tiles,
-                                      plan->tiles, plan->tiles, at[TOTALS], plan->crowd,
-                                      plan->quota, plan->most_parts / plan->lines));
+    int64_t ends = plan->tiles, ranges = plan->tiles; // the lengths of shared arrays
+    ops_pass(&arguments,
+             WF_ARGUMENTS(at[SLOTS], at[VALUES], at[STARTS], plan->tile, plan->tiles, ends, ranges,
+                          at[TOTALS], plan->crowd, plan->quota, plan->most_parts / plan->lines));
     return launch(plan, tally_build, ops_max(blocks, plan->most_parts), &arguments);
 }
 

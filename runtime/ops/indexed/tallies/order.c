@@ -45,10 +45,11 @@ static wf_value is_in_order(const tally_line *l, wf_value piece, wf_value pieces
 static wf_value check_together(const tally_line *l, const tally_sorted *s, wf_value pieces) {
     wf_kernel *k = l->k;
     wf_value post = wf_shared(k, "post", wf_vector(WF_U32, 2), 1);
-    wf_var done = wf_var_new(k, WF_U32, 0), busy = wf_var_new(k, WF_BOOL, true);
+    wf_var own = wf_var_new(k, WF_U32, 0), done = wf_var_new(k, WF_U32, 0);
+    wf_var busy = wf_var_new(k, WF_BOOL, true);
     WF_WHILE(k, wf_get(busy)) {
         WF_IF(k, wf_eq(wf_thread_id(k), 0)) {
-            wf_value step = wf_construct(WF_VALUES(wf_constant(k, WF_U32, 1), wf_get(done)));
+            wf_value step = wf_construct(WF_VALUES(wf_constant(k, WF_U32, 1), wf_get(own)));
             wf_value before = wf_bitcast(wf_atomic_add(s->progress, 0, wf_bitcast(step, WF_U64)),
                                          wf_type_of(post));
             wf_value piece = wf_extract(before, 0);
@@ -64,7 +65,7 @@ static wf_value check_together(const tally_line *l, const tally_sorted *s, wf_va
         WF_IF(k, wf_get(busy)) {
             wf_value in_order =
                 is_in_order(l, wf_cast(wf_extract(posted, 0), WF_INDEX), wf_cast(pieces, WF_INDEX));
-            wf_set(done, wf_select(in_order, 1, wf_add(pieces, 1)));
+            wf_set(own, wf_select(in_order, 1, wf_add(pieces, 1)));
         }
     }
     return wf_eq(wf_get(done), pieces);

@@ -125,8 +125,8 @@ static int64_t choose_parts(const tally_plan *plan) {
 bool tally_plan_picking(const indexed_problem *p, tally_plan *plan) {
     int64_t cores = p->device->cores;
     bool by_columns = p->outer * p->inner <= 2 * cores && p->count <= TALLY_SHORT_LINE;
-    bool is_long = tally_takes_bunches(p) && word_is_float(&p->update); // a bunch, in instructions
-    *plan = choose_cells(p, by_columns ? 1 : TALLY_MOST_LANES / (is_long ? 2 : 1));
+    bool compiles_slowly = tally_takes_bunches(p) && word_is_float(&p->update);
+    *plan = choose_cells(p, by_columns ? 1 : TALLY_MOST_LANES / (compiles_slowly ? 2 : 1));
     int64_t longer = ops_max(p->count, p->extent) * plan->inner * plan->key.lanes;
     if (by_columns)
         cut_lines(plan, 1, plan->inner);
@@ -179,9 +179,9 @@ static void plan_crowds(tally_plan *plan) {
     int64_t cores = plan->p->device->cores, count = dealt_count(plan);
     int64_t mean = ops_divide_up(count, plan->buckets);
     // Parts beyond the buckets need blocks of their own, whose start would show in a short launch.
-    bool is_long = !indexed_has_few_values(plan->p);
-    int64_t parts = ops_min(ops_max(plan->lines * plan->buckets, is_long ? INT64_MAX : cores),
-                            cores * PARTS_PER_CORE);
+    int64_t parts = cores * PARTS_PER_CORE;
+    if (indexed_has_few_values(plan->p))
+        parts = ops_min(parts, ops_max(plan->lines * plan->buckets, cores));
     plan->quota = ops_max(ops_divide_up(plan->lines * count, parts),
                           ops_max(plan->tile, plan->bucket_size / dealt_width(plan)));
     plan->crowd = ops_max(mean + mean / 2, 2 * plan->quota);

@@ -146,10 +146,10 @@ void tally_sum_stretch(const tally_line *line, const tally_sorted *s, wf_value x
     WF_IF(k, wf_eq(wf_lane_id(k), 0)) {
         wf_value rows[] = {[HEAD] = wf_select(wf_eq(row[1], st.continued), row[1], NO_ROW),
                            [TAIL] = wf_select(wf_and(is_open, wf_not(passes)), row[2], NO_ROW)};
-        for (int end = HEAD; end <= TAIL; end++)
-            wf_store(s->rows, carry_at(number, end), wf_cast(rows[end], WF_I32));
+        for (int side = HEAD; side <= TAIL; side++)
+            wf_store(s->rows, carry_at(number, side), wf_cast(rows[side], WF_I32));
         WF_IF(k, is_open)
-            wf_store(s->totals, wf_sub(carry_at(number, TAIL), wf_cast(passes, WF_INDEX)),
+            wf_store(s->totals, wf_select(passes, carry_at(number, HEAD), carry_at(number, TAIL)),
                      wf_get(st.open));
     }
 }
