@@ -64,7 +64,7 @@ static void merge_parts(const tally *t) {
 }
 
 static wf_value load_cell(const tally *t, wf_value cell) {
-    wf_value words[WF_MAX_LANES];
+    wf_value words[WF_MAX_LANES] = {0};
     for (int lane = 0; lane < t->sums.lanes; lane++)
         words[lane] =
             wf_load(words_of(t, 1), wf_add(fixed_slot(&t->sums, cell), lane * FIXED_BANKS));

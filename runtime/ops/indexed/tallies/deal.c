@@ -23,7 +23,7 @@ static void deal_hand(const tally_line *l, const hand *h, wf_value starts) {
     wf_value common = wf_warp_broadcast(h->target[0]), differ = wf_zero(k, WF_U32);
     for (int i = 0; i < batch; i++)
         differ = wf_or(differ, wf_xor(h->target[i], common));
-    wf_var place[FIXED_MOST_BATCH];
+    wf_var place[FIXED_MOST_BATCH] = {0};
     for (int i = 0; i < batch; i++)
         place[i] = wf_var_new(k, WF_U32, 0);
     WF_IF(k, wf_warp_all(wf_lt(differ, 1 << SLOT_BITS))) {

@@ -8,7 +8,7 @@
 static void pick_entries(const tally *t, wf_value first, fixed_terms *terms) {
     const tally_line *l = &t->l;
     int bunch = l->key->bunch, warp = l->key->index.warp;
-    wf_value entry = wf_mul(first, bunch), bunches[FIXED_MOST_BATCH];
+    wf_value entry = wf_mul(first, bunch), bunches[FIXED_MOST_BATCH] = {0};
     for (int i = 0; bunch > 1 && i < terms->count; i += bunch)
         bunches[i / bunch] = tally_read_values(l, wf_add(entry, i * warp));
     tally_read_cells(l, entry, terms->slot);

@@ -81,9 +81,10 @@ static wf_status launch_deal(const tally_plan *deal, const wf_argument *at) {
     if (!tally_looks_for_order(&deal->key) || deal->key.batch < FIXED_MOST_BATCH)
         return launch(deal, tally_build_deal, blocks, &arguments);
     tally_plan half = *deal;
-    for (half.key.task = TALLY_SUM_IF_SORTED; half.key.task <= TALLY_DEAL_IF_NOT; half.key.task++)
-        OPS_TRY(launch(&half, tally_build_deal, blocks, &arguments));
-    return WF_OK;
+    half.key.task = TALLY_SUM_IF_SORTED;
+    OPS_TRY(launch(&half, tally_build_deal, blocks, &arguments));
+    half.key.task = TALLY_DEAL_IF_NOT;
+    return launch(&half, tally_build_deal, blocks, &arguments);
 }
 
 static wf_status launch_all(const tally_plan *plan, const tally_plan *deal, const wf_argument *at) {

@@ -126,8 +126,8 @@ static void fetch_cell(const tally *t, bunch *b, wf_value column) {
 void tally_collect(const tally *t, wf_value first, fixed_terms *terms) {
     int size = t->l.key->bunch;
     bool positions = tally_deals_positions(t->l.key);
-    wf_value turns[FIXED_MOST_BATCH], columns[FIXED_MOST_BATCH];
-    bunch bunches[FIXED_MOST_BATCH];
+    wf_value turns[FIXED_MOST_BATCH] = {0}, columns[FIXED_MOST_BATCH] = {0};
+    bunch bunches[FIXED_MOST_BATCH] = {0};
     for (int i = 0; i < terms->count / size; i++) {
         turns[i] = wf_add(first, i * t->l.key->index.warp);
         if (positions)

@@ -135,7 +135,7 @@ static inline wf_type tally_pile_type(const tally_key *key) {
     return type == WF_BOOL ? WF_U8 : type;
 }
 
-wf_kernel *tally_build_deal(const void *key);
+wf_kernel *tally_build_deal(const void *bytes);
 
 // kernel.c: a block's work on one bucket
 
@@ -160,7 +160,7 @@ typedef struct tally {
     tally_piles piles;
 } tally;
 
-wf_kernel *tally_build(const void *key);
+wf_kernel *tally_build(const void *bytes);
 
 // A block whose entries are dealt may have another job.
 static inline void tally_leave_job(const tally *t) {
