@@ -19,8 +19,10 @@ static fingerprint of_settings(const ir_kernel *k) {
     const ir_settings *s = &k->settings;
     int32_t numbers[] = {s->block[0],  s->block[1],        s->block[2],       s->vector_width,
                          s->items,     s->blocks_per_core, (int32_t)s->index, s->unchecked,
-                         s->line_info, s->serial,          s->early_start};
-    return mix(mix_text((fingerprint){0}, k->name), numbers, sizeof numbers);
+                         s->line_info, s->serial};
+    fingerprint print = mix(mix_text((fingerprint){0}, k->name), numbers, sizeof numbers);
+    // A further setting counts only where it is on, so that other kernels keep their entries.
+    return s->early_start ? mix_text(print, "early_start") : print;
 }
 
 static fingerprint of_instruction(const ir_kernel *k, ir_value v, const fingerprint *known) {
