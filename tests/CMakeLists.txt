@@ -32,6 +32,8 @@ file(GLOB device_suites CONFIGURE_DEPENDS device/*.c)
 foreach(source ${device_suites})
     add_suite(${source} ${devices})
 endforeach()
+# One of its tests fills the GPU for a moment, when no other process could open it.
+set_tests_properties(embedding@cuda embedding@hip PROPERTIES RUN_SERIAL ON)
 add_suite(runtime/cache.c cpu cuda hip)
 add_suite(runtime/contexts.c cuda)
 
