@@ -37,11 +37,20 @@ static wf_status by_long_dealing(const indexed_problem *problem) {
     return tally_run(&plan);
 }
 
+static wf_status by_shared_search(const indexed_problem *problem) {
+    static const wf_device_info lone = {.is_gpu = true, .cores = 1};
+    indexed_problem small = *problem;
+    small.device = &lone;
+    return indexed_update_by_search(&small);
+}
+
 static const struct update_case {
     strategy *by;
     sizes sizes;
 } updates[] = {
     {NULL, {2, 9, 40, 24}},
+    {by_shared_search, {301, 4, 5, 3}}, // of several lines
+    {by_shared_search, {2, 4, 5, 417}}, // and of several columns
     {indexed_update_by_bins, {5, 70, 600, 1}},
     {indexed_update_by_bins, {1, 256, 7000, 2}}, // in parts
     {by_picking, {2, 700, 5000, 1}},
@@ -344,7 +353,7 @@ START_TEST(bad_indices_are_reported_and_skipped) {
 END_TEST
 
 START_TEST(an_empty_axis_has_no_good_index) {
-    sizes s = updates[(int[]){0, 1, 4, LENGTH(updates) - 1}[_i]].sizes;
+    sizes s = updates[(int[]){0, 3, 6, LENGTH(updates) - 1}[_i]].sizes;
     const double *indices = draw_indices(EQUAL, s);
     s.extent = 0;
     operands o = whole_operands(s, WF_F32, WF_I64, indices);
