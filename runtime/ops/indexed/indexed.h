@@ -110,6 +110,11 @@ typedef struct indexed_peers {
     wf_value below, above;
 } indexed_peers;
 
+// The narrowest with a bit for each lane.
+static inline wf_type indexed_mask_type(int warp) {
+    return warp > 32 ? WF_U64 : WF_U32;
+}
+
 // Values differ only in their lowest `bits`.
 indexed_peers indexed_find_peers(wf_value value, int bits, int warp);
 // Takes a place for each lane from its tally in shared memory, in the order of the lanes. The

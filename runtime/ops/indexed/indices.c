@@ -162,7 +162,7 @@ wf_value indexed_read_one(const index_reader *reader, wf_value position) {
 // with the number of different ones.
 indexed_peers indexed_find_peers(wf_value value, int bits, int warp) {
     wf_kernel *k = wf_kernel_of(value);
-    wf_type mask = warp > 32 ? WF_U64 : WF_U32;
+    wf_type mask = indexed_mask_type(warp);
     wf_value all = wf_not(wf_zero(k, mask)), differ = wf_zero(k, mask);
     for (int bit = 0; bit < bits; bit++) {
         wf_value clear = wf_eq(wf_and(value, 1 << bit), 0);

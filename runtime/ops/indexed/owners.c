@@ -91,7 +91,7 @@ static wf_value list_positions(const owner *o, const index_reader *reader, int i
     wf_var next = wf_var_of(
         wf_warp_broadcast(wf_block_scan_exclusive(WF_SUM, wf_popcount(owned), 0, &total)));
     wf_var left = wf_var_of(wf_warp_reduce(wf_or, owned));
-    wf_type mask = warp > 32 ? WF_U64 : WF_U32;
+    wf_type mask = indexed_mask_type(warp);
     wf_value below = wf_sub(wf_shl(wf_constant(k, mask, 1), wf_cast(wf_lane_id(k), mask)), 1);
     WF_WHILE(k, wf_ne(wf_get(left), 0)) {
         wf_value bit = wf_and(wf_get(left), wf_neg(wf_get(left)));

@@ -19,15 +19,14 @@ wf_status indexed_update(const indexed_problem *p) {
     if (indexed_suits_search(p))
         return indexed_update_by_search(p);
     tally_plan tallies;
-    bool atomic = !p->grouping; // the sort is what atomics would save
-    bool by_tallies = atomic && tally_plan_if_best(p, &tallies);
-    atomic &= !(by_tallies && tallies_come_first(p)) && !indexed_suits_bins(p);
-    if (atomic && indexed_suits_extremes(p))
-        return indexed_update_extremes(p);
-    if (atomic && indexed_suits_sums(p))
-        return indexed_update_sums(p);
-    if (by_tallies)
+    bool sorts = !p->grouping; // which atomics and tallies would save
+    bool atomic =
+        sorts && (indexed_suits_extremes(p) || indexed_suits_sums(p)) && !indexed_suits_bins(p);
+    if (sorts && (!atomic || tallies_come_first(p)) && tally_plan_if_best(p, &tallies))
         return tally_run(&tallies);
+    if (atomic)
+        return p->update.kind == WF_UPDATE_ADD ? indexed_update_sums(p)
+                                               : indexed_update_extremes(p);
     if (indexed_suits_owners(p))
         return indexed_update_by_owners(p);
     if (indexed_suits_election(p))

@@ -39,7 +39,7 @@ typedef struct batch {
 
 // How many lanes below this one are in its run.
 static wf_value reach_of(wf_value ends, int warp) {
-    wf_type mask = warp > 32 ? WF_U64 : WF_U32;
+    wf_type mask = indexed_mask_type(warp);
     wf_value lane = wf_lane_id(wf_kernel_of(ends));
     wf_value below = wf_shl(wf_cast(wf_ballot(ends), mask), wf_cast(wf_sub(warp, lane), mask));
     return wf_min(wf_cast(wf_leading_zeros(below), WF_INDEX), lane);
